@@ -1,0 +1,120 @@
+//! An SQS queue of one kind of message: sending, and taking apart the batch that Lambda hands over.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use aws_sdk_sqs::Client;
+use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
+use futures::future::try_join_all;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::table::built;
+use crate::{Aws, AwsError};
+
+const MAX_MESSAGES_A_SEND: usize = 10;
+const MAX_DELAY_SECONDS: u128 = 900;
+const TRIES: u32 = 3;
+
+/// A queue of `M`s, as JSON.
+#[derive(Clone, Debug)]
+pub struct Queue<M> {
+    client: Client,
+    url: String,
+    message: PhantomData<fn(M)>,
+}
+
+impl Aws {
+    /// The queue at `url`.
+    pub fn queue<M>(&self, url: &str) -> Queue<M> {
+        Queue { client: self.sqs(), url: url.to_owned(), message: PhantomData }
+    }
+
+    /// The bare client, for a host that makes and polls queues as AWS would.
+    pub fn sqs(&self) -> Client {
+        Client::new(&self.config)
+    }
+}
+
+impl<M: Serialize> Queue<M> {
+    /// Its URL.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Queues `message`, to arrive after `delay`.
+    pub async fn send(&self, message: M, delay: Duration) -> Result<(), AwsError> {
+        self.send_all(vec![(message, delay)]).await
+    }
+
+    /// Queues each message, to arrive after its delay: rounded up to a second, and at most 15 minutes.
+    pub async fn send_all(&self, messages: Vec<(M, Duration)>) -> Result<(), AwsError> {
+        let entry = |(position, (message, delay)): (usize, (M, Duration))| {
+            let seconds = delay.as_millis().div_ceil(1000).min(MAX_DELAY_SECONDS) as i32;
+            let body =
+                serde_json::to_string(&message).expect("messages have string keys and no failing serialiser");
+            built(
+                SendMessageBatchRequestEntry::builder()
+                    .id(position.to_string())
+                    .message_body(body)
+                    .delay_seconds(seconds)
+                    .build(),
+            )
+        };
+        let entries: Vec<_> = messages.into_iter().enumerate().map(entry).collect();
+        try_join_all(entries.chunks(MAX_MESSAGES_A_SEND).map(|batch| self.send_batch(batch.to_vec())))
+            .await
+            .map(drop)
+    }
+
+    async fn send_batch(&self, mut unsent: Vec<SendMessageBatchRequestEntry>) -> Result<(), AwsError> {
+        let sending = || format!("send to queue {}", self.url);
+        let mut cause = String::new();
+        for _ in 0..TRIES {
+            let request =
+                self.client.send_message_batch().queue_url(&self.url).set_entries(Some(unsent.clone()));
+            // A 200 can hide failed entries.
+            let failed =
+                Box::pin(request.send()).await.map_err(|error| AwsError::from_sdk(sending(), &error))?.failed;
+            let Some(first) = failed.first() else { return Ok(()) };
+            cause = format!("{}: {}", first.code, first.message().unwrap_or("no message"));
+            unsent.retain(|entry| failed.iter().any(|failure| failure.id == entry.id));
+        }
+        Err(AwsError::new(sending(), cause))
+    }
+}
+
+/// The messages of one invocation, and which of them must come again.
+#[derive(Debug)]
+pub struct Batch<M> {
+    /// Each message that could be read, with its id.
+    pub messages: Vec<(String, M)>,
+    failures: SqsBatchResponse,
+}
+
+impl<M: DeserializeOwned> Batch<M> {
+    /// Reads each body by itself. One that is no `M` fails alone, and so ends in the dead-letter queue.
+    pub fn read(event: SqsEvent) -> Self {
+        let mut batch = Self { messages: Vec::new(), failures: SqsBatchResponse::default() };
+        for record in event.records {
+            let id = record.message_id.unwrap_or_default();
+            match serde_json::from_str(record.body.as_deref().unwrap_or_default()) {
+                Ok(message) => batch.messages.push((id, message)),
+                Err(error) => {
+                    tracing::error!(message_id = id, "queue: message {id} cannot be read: {error}");
+                    batch.failures.add_failure(id);
+                }
+            }
+        }
+        batch
+    }
+
+    /// The answer for Lambda: the unreadable messages and `unhandled` come again, and the rest are deleted.
+    pub fn answer(mut self, unhandled: impl IntoIterator<Item = String>) -> SqsBatchResponse {
+        for id in unhandled {
+            self.failures.add_failure(id);
+        }
+        self.failures
+    }
+}

@@ -1,0 +1,149 @@
+//! A DynamoDB table, and reading it by key.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, WriteRequest};
+use effects::Chance;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use crate::{Aws, AwsError, Item, Key};
+
+const MAX_KEYS_A_READ: usize = 100;
+const MAX_ITEMS_A_WRITE: usize = 25;
+const BATCHES_IN_FLIGHT: usize = 8;
+/// How often conflicts, throttling and unprocessed items are tried again, which the SDK leaves to us.
+pub(crate) const TRIES: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+
+/// Whether a read must see every write that was answered before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consistency {
+    /// It must.
+    Strong,
+    /// It need not, at half the price.
+    Eventual,
+}
+
+/// One table.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) client: Client,
+    pub(crate) name: String,
+    pub(crate) chance: Chance,
+}
+
+impl Aws {
+    /// The table called `name`.
+    pub fn table(&self, name: &str) -> Table {
+        Table {
+            client: Client::new(&self.config),
+            name: name.to_owned(),
+            chance: self.effects.chance.clone(),
+        }
+    }
+}
+
+impl Table {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn reading(&self) -> String {
+        format!("read table {}", self.name)
+    }
+
+    pub(crate) fn writing(&self) -> String {
+        format!("write to table {}", self.name)
+    }
+
+    /// Waits before try number `attempt`, with jitter so that two writers that collided part.
+    pub(crate) async fn pause_before(&self, attempt: u32) {
+        if attempt > 0 {
+            tokio::time::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(self.chance.draw())).await;
+        }
+    }
+
+    /// The item at `key`, read consistently.
+    pub async fn get(&self, key: &Key) -> Result<Option<Item>, AwsError> {
+        let request = self
+            .client
+            .get_item()
+            .table_name(&self.name)
+            .set_key(Some(Item::at(key).0))
+            .consistent_read(true);
+        let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+        Ok(answer.item.map(Item))
+    }
+
+    /// The items at `keys`. A key that is missing from the result has no item: an unread one is an error.
+    pub async fn get_many(
+        &self,
+        keys: impl IntoIterator<Item = Key>,
+        consistency: Consistency,
+    ) -> Result<HashMap<Key, Item>, AwsError> {
+        let keys: Vec<_> = keys.into_iter().unique().collect();
+        let reads: Vec<_> =
+            keys.chunks(MAX_KEYS_A_READ).map(|keys| self.get_batch(keys, consistency)).collect();
+        let items = stream::iter(reads).buffer_unordered(BATCHES_IN_FLIGHT).try_concat().await?;
+        Ok(items.into_iter().map(|item| (item.key(), item)).collect())
+    }
+
+    async fn get_batch(&self, keys: &[Key], consistency: Consistency) -> Result<Vec<Item>, AwsError> {
+        let mut unread: Vec<_> = keys.iter().map(|key| Item::at(key).0).collect();
+        let mut items = Vec::new();
+        for attempt in 0..TRIES {
+            self.pause_before(attempt).await;
+            let wanted = KeysAndAttributes::builder()
+                .set_keys(Some(unread))
+                .consistent_read(consistency == Consistency::Strong);
+            let request = self.client.batch_get_item().request_items(&self.name, built(wanted.build()));
+            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            items.extend(answer.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item));
+            unread = answer
+                .unprocessed_keys
+                .into_iter()
+                .flat_map(HashMap::into_values)
+                .flat_map(|left| left.keys)
+                .collect();
+            if unread.is_empty() {
+                return Ok(items);
+            }
+        }
+        Err(AwsError::new(self.reading(), "it keeps leaving keys unprocessed, so it is throttled"))
+    }
+
+    /// Stores `items`, each over whatever is at its key. Their keys must differ.
+    pub async fn put_many(&self, items: Vec<Item>) -> Result<(), AwsError> {
+        let put = |item: Item| built(PutRequest::builder().set_item(Some(item.0)).build());
+        let requests = items.into_iter().map(|item| WriteRequest::builder().put_request(put(item)).build());
+        let writes: Vec<_> = requests
+            .chunks(MAX_ITEMS_A_WRITE)
+            .into_iter()
+            .map(|batch| self.put_batch(batch.collect()))
+            .collect();
+        stream::iter(writes).buffer_unordered(BATCHES_IN_FLIGHT).try_collect().await
+    }
+
+    async fn put_batch(&self, mut unwritten: Vec<WriteRequest>) -> Result<(), AwsError> {
+        for attempt in 0..TRIES {
+            self.pause_before(attempt).await;
+            let request = self.client.batch_write_item().request_items(&self.name, unwritten);
+            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
+            unwritten =
+                answer.unprocessed_items.into_iter().flat_map(HashMap::into_values).flatten().collect();
+            if unwritten.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(AwsError::new(self.writing(), "it keeps leaving items unprocessed, so it is throttled"))
+    }
+}
+
+/// The SDK's builders fail only when a required field was left unset.
+pub(crate) fn built<T>(result: Result<T, aws_sdk_dynamodb::error::BuildError>) -> T {
+    result.expect("every required field is set")
+}

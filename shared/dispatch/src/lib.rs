@@ -1,0 +1,1 @@
+//! The pass: read, plan, commit, hold.

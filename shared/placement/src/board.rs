@@ -1,0 +1,182 @@
+//! What SuperPipeline says of a board and its cards, and what it answers to a write.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{AgentId, CardId, DecisionId, Needs, PrincipalId, Requires, RunId, StageKey, Time};
+
+/// Who works the cards at a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Owner {
+    /// Any agent with the capabilities: the only kind of stage with a choice to make.
+    Capability,
+    /// One named agent.
+    Agent,
+    /// A person, or nobody that we know of.
+    Human,
+}
+
+/// A stage of a board.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stage {
+    /// Its key.
+    pub key: StageKey,
+    /// Who works it. A stage with no `ownerKind` counts as a lane, and eligibility then decides.
+    pub owner: Owner,
+    /// Its `requires`, or else its `owner` as the one capability.
+    pub requires: Option<Requires>,
+    /// Its `placement`.
+    pub needs: Needs,
+}
+
+/// A live hold, as a card shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// Who it is for.
+    pub agent_id: AgentId,
+    /// Its end, on SuperPipeline's clock.
+    pub reserved_until: Time,
+    /// Whatever its maker sent. Ours is the id of the ladder's first decision.
+    pub decision_id: Option<String>,
+    /// Its maker.
+    pub reserved_by: Option<PrincipalId>,
+}
+
+/// A card.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Card {
+    /// Its id.
+    pub id: CardId,
+    /// Its title.
+    pub title: String,
+    /// The stage that it is at.
+    pub stage: StageKey,
+    /// `submitted`, `working`, and so on.
+    pub state: String,
+    /// Higher goes first.
+    pub priority: f64,
+    /// Its due date.
+    pub due_at: Option<Time>,
+    /// When it was made.
+    pub created_at: Option<Time>,
+    /// When it came to its stage.
+    pub stage_since: Option<Time>,
+    /// Whether it is archived.
+    pub archived: bool,
+    /// All the runs that it ever had.
+    pub attempt_count: u32,
+    /// The agent of its newest run.
+    pub last_agent: Option<AgentId>,
+    /// Its run, while one is working.
+    pub current_run: Option<RunId>,
+    /// The principals that may run it: its `queuedGrant`.
+    pub grant: Option<Vec<PrincipalId>>,
+    /// Whether it has an unresolved blocker or an open child.
+    pub held_back: bool,
+    /// Its `reservation`.
+    pub hold: Option<Hold>,
+}
+
+/// Why there is nothing to place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum NotReady {
+    /// The card is archived.
+    Archived,
+    /// An agent is working on it.
+    Running,
+    /// It is finished, or waits for a person.
+    NotSubmitted,
+    /// Its stage belongs to a person or to one agent, or is not on the board.
+    NotALane,
+    /// It has an unresolved blocker or an open child.
+    HeldBack,
+    /// Its board has spent its budget.
+    OverBudget,
+    /// SuperPipeline gives some other reason that nobody can claim it.
+    NotClaimable,
+}
+
+impl Card {
+    /// What keeps this card, at `stage`, from being placed. A hold on it is another matter.
+    pub fn not_ready(&self, stage: Option<&Stage>) -> Option<NotReady> {
+        [
+            (self.archived, NotReady::Archived),
+            (self.current_run.is_some(), NotReady::Running),
+            (self.state != "submitted", NotReady::NotSubmitted),
+            (stage.is_none_or(|stage| stage.owner != Owner::Capability), NotReady::NotALane),
+            (self.held_back, NotReady::HeldBack),
+        ]
+        .into_iter()
+        .find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    /// The order in which pull would take the cards of one board.
+    pub fn pull_order(&self, other: &Self) -> Ordering {
+        let after_priority = |card: &Self| (card.due_at.is_none(), card.due_at, card.created_at);
+        (other.priority.total_cmp(&self.priority))
+            .then_with(|| after_priority(self).cmp(&after_priority(other)))
+            .then_with(|| self.id.cmp(&other.id))
+    }
+}
+
+/// A whole board.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Snapshot {
+    /// Its name.
+    pub name: Option<String>,
+    /// Its stages.
+    pub stages: Vec<Stage>,
+    /// Every card that it has, finished ones too.
+    pub cards: Vec<Card>,
+    /// Cards that are there but whose rows made no sense: they must not pass for deleted.
+    pub unreadable: Vec<CardId>,
+    /// Whether it has spent its budget.
+    pub over_budget: bool,
+}
+
+/// One agent's attempt at a card.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// Its id.
+    pub run_id: RunId,
+    /// The stage that it was at.
+    pub stage_key: StageKey,
+    /// Who claimed the card.
+    pub agent_id: AgentId,
+    /// When, on SuperPipeline's clock.
+    pub started_at: Option<Time>,
+    /// How it ended, if it has: `completed`, `crashed`, and so on.
+    pub outcome: Option<String>,
+}
+
+/// A hold to ask for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HoldRequest {
+    /// Who for.
+    pub agent_id: AgentId,
+    /// How long.
+    pub ttl_seconds: u32,
+    /// The ladder's first decision: under the same id, a hold moves to another agent with no gap.
+    pub decision_id: DecisionId,
+}
+
+/// What came of a write to SuperPipeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The hold was made.
+    Granted(Hold),
+    /// The card's hold, if it had one, was cleared.
+    Cleared,
+    /// It has not taken effect and never will: it was refused with this code, or never sent.
+    Refused(String),
+    /// It may take effect, or have done so: a 5xx, a success that cannot be read, or no answer.
+    Unclear(String),
+}

@@ -1,0 +1,204 @@
+//! The record of one decision about one card. Its candidates are kept beside it.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::{AgentId, BoardId, CardId, CardRef, DecisionId, Rejection, RunId, StageKey, Time};
+
+/// The name of the rules that this release places by.
+pub const POLICY: &str = "fair-match-stage-success-lru@1";
+
+/// The capabilities that a stage asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requires {
+    /// Every one of these.
+    pub all: Vec<String>,
+    /// At least one of these.
+    pub any: Vec<String>,
+}
+
+/// The rungs of a ladder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TierName {
+    /// The first hold.
+    Winner,
+    /// A later hold.
+    RunnerUp,
+    /// No more holds: the card is left to pull.
+    AnyMatch,
+}
+
+/// Where on its ladder a card was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tier {
+    /// The rung.
+    pub name: TierName,
+    /// One more than the number of agents that have had a hold.
+    pub step: u32,
+}
+
+/// Why a decision chose nobody.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum NoChoice {
+    /// The workspace has no agents.
+    NoCandidates,
+    /// The candidate set has one member, so there is nothing to choose.
+    OneCandidate,
+    /// Every member was rejected, and not merely for being busy.
+    NoneEligible,
+    /// The ladder has ended.
+    AnyMatch,
+}
+
+/// How a decision ended.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Status {
+    /// The chosen agent claimed the card.
+    Claimed,
+    /// Another agent did.
+    ClaimedByOther,
+    /// The chosen agent was ready and idle, and did not come.
+    Expired,
+    /// It stopped mattering, through no proven fault of the agent.
+    Superseded,
+    /// The hold was refused, or never confirmed.
+    NotReserved,
+}
+
+/// Which case of its status an outcome is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Detail {
+    /// Looks during the hold showed the agent ready and idle.
+    NoShow,
+    /// The hold ended, and nothing proves that the agent could have come.
+    LapsedUnproven,
+    /// The agent was busy elsewhere, not ready, or no longer eligible.
+    AgentUnavailable,
+    /// An operator drained the agent.
+    AgentDrained,
+    /// Somebody else cleared the hold.
+    HoldCleared,
+    /// The card left the stage, or stopped being ready.
+    CardMoved,
+    /// The card was archived or deleted, or its board is gone.
+    CardGone,
+    /// The board was opted out or paused.
+    BoardStopped,
+    /// SuperPipeline refused the hold.
+    Refused,
+    /// The hold's answer was lost, and no read showed it.
+    Unconfirmed,
+    /// The claimant was one that the policy or the stage's needs had ruled out.
+    RuleDefeated,
+}
+
+/// How and when a decision ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    /// How.
+    pub status: Status,
+    /// Who claimed the card.
+    pub by: Option<AgentId>,
+    /// When we saw it. Absent only from some imported records.
+    pub at: Option<Time>,
+    /// Which case of `status` it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Detail>,
+    /// The run that the claim started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    /// The rejections that the claimant got round by pulling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defeated: Vec<Rejection>,
+}
+
+/// A hold that SuperPipeline granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reservation {
+    /// Its end, on SuperPipeline's clock.
+    pub reserved_until: Time,
+}
+
+/// Why a card did not get its best-ranked agent: another card of the same plan had fewer to choose from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Yielded {
+    /// The agent that it would have had alone.
+    pub agent_id: AgentId,
+    /// The card that got that agent.
+    pub to: CardRef,
+}
+
+/// One decision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    /// Its id.
+    pub id: DecisionId,
+    /// The card's board.
+    pub board_id: BoardId,
+    /// The card.
+    pub card_id: CardId,
+    /// The stage that the card was at.
+    pub stage_key: StageKey,
+    /// The name of the rules that decided.
+    pub policy: String,
+    /// The agent that the card was to be held for.
+    pub chosen: Option<AgentId>,
+    /// Why nobody was chosen.
+    pub reason: Option<NoChoice>,
+    /// Absent only from some imported records.
+    pub tier: Option<Tier>,
+    /// The stage's capabilities.
+    pub requires: Option<Requires>,
+    /// The hold, once granted.
+    pub reservation: Option<Reservation>,
+    /// The code that the hold was refused with.
+    pub reservation_refused: Option<String>,
+    /// How it ended.
+    pub outcome: Option<Outcome>,
+    /// When it was made.
+    pub created_at: Time,
+    /// How many runs the card had had by then.
+    pub attempts_before: u32,
+    /// The length of the hold that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_seconds: Option<u32>,
+    /// Present if the card gave up a better agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yielded: Option<Yielded>,
+}
+
+impl Decision {
+    /// The card that it is about.
+    pub fn card(&self) -> CardRef {
+        CardRef::new(&self.board_id, &self.card_id)
+    }
+}

@@ -1,0 +1,6 @@
+//! Decisions.
+
+pub(crate) const INDEXES: &[aws::Index] = &[];
+
+#[derive(Debug, Default)]
+pub(crate) struct Memory;

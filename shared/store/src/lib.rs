@@ -1,0 +1,39 @@
+//! The placement table: what is kept under which key, and the conditions that each write carries.
+//!
+//! `docs/table.md` lists every key and index.
+
+pub mod access;
+pub mod boards;
+pub mod decisions;
+pub mod format;
+pub mod models;
+pub mod stats;
+pub mod suggestions;
+pub mod transfer;
+
+use std::sync::Arc;
+
+pub use aws::AwsError as StoreError;
+use aws::{Schema, Table};
+use effects::Chance;
+
+/// The attribute that holds an item's record, as JSON.
+const BODY: &str = "body";
+
+/// The table's indexes.
+pub const SCHEMA: Schema = Schema { indexes: decisions::INDEXES };
+
+/// The placement table.
+#[derive(Clone, Debug)]
+pub struct Store {
+    table: Table,
+    chance: Chance,
+    decisions: Arc<decisions::Memory>,
+}
+
+impl Store {
+    /// The store in `table`. Call [`Store::check_format`] once before relying on it.
+    pub fn new(table: Table, chance: Chance) -> Self {
+        Self { table, chance, decisions: Arc::default() }
+    }
+}

@@ -1,0 +1,10 @@
+//! The requests, answers and messages that cross a process's edge: the API's, and the queues'.
+
+pub mod access;
+pub mod boards;
+pub mod decisions;
+pub mod models;
+pub mod queue;
+pub mod stats;
+pub mod status;
+pub mod suggestions;

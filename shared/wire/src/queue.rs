@@ -1,0 +1,68 @@
+//! The messages of the card queue and the tick queue. Each may arrive twice, late or never.
+
+use placement::{BoardId, CardRef, StageKey, Time};
+use serde::{Deserialize, Serialize};
+
+/// What a message of the card queue asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Work {
+    /// A card has become ready.
+    Ready {
+        /// The card.
+        card: CardRef,
+        /// The stage that the event named.
+        stage_key: StageKey,
+        /// When it became ready, on SuperPipeline's clock.
+        ready_at: Time,
+    },
+    /// A card's next deadline has come.
+    Timer {
+        /// The card.
+        card: CardRef,
+        /// The deadline.
+        due: Time,
+    },
+    /// Something changed on a board. Any pass over it that started after `asked_at` answers this.
+    Board {
+        /// The board.
+        board_id: BoardId,
+        /// When the change was heard of.
+        asked_at: Time,
+    },
+}
+
+/// A message of the card queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// What to do.
+    #[serde(flatten)]
+    pub work: Work,
+    /// How many messages led to this one. It bounds a chain, since Lambda's own guard is switched off.
+    #[serde(default)]
+    pub hops: u32,
+}
+
+impl From<Work> for Message {
+    fn from(work: Work) -> Self {
+        Self { work, hops: 0 }
+    }
+}
+
+/// A message of the tick queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Tick {
+    /// Sweep every board, unless the sweep for `at` has run.
+    Sweep {
+        /// A multiple of the sweep interval.
+        at: Time,
+    },
+    /// Sweep these boards: a part of a sweep that is too large for one invocation.
+    Part {
+        /// The sweep that it belongs to.
+        at: Time,
+        /// Its boards.
+        boards: Vec<BoardId>,
+    },
+}
