@@ -1,0 +1,8 @@
+//! `superdispatch stats`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub async fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("not written yet")
+}
