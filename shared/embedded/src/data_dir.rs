@@ -1,0 +1,51 @@
+//! The data folder: private to its owner, and used by one process at a time.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use dynoxide::Database;
+
+/// A process that was just killed may keep its lock for a moment.
+const LOCK_TRIES: u32 = 50;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+/// The data folder cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// Another process has it.
+    #[error("another superdispatch is using {0}: stop it, or set SUPERDISPATCH_DATA_DIR to another folder")]
+    InUse(PathBuf),
+    /// It cannot be made, or its table cannot be read.
+    #[error("cannot keep data in {0} (SUPERDISPATCH_DATA_DIR): {1}")]
+    Unusable(PathBuf, String),
+}
+
+/// An open database. Fields drop in order, so the lock outlives it.
+pub struct Opened {
+    pub database: Database,
+    _lock: File,
+}
+
+pub fn open(folder: &Path) -> Result<Opened, OpenError> {
+    let unusable = |cause: &dyn ToString| OpenError::Unusable(folder.to_owned(), cause.to_string());
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(|error| unusable(&error))?;
+
+    let lock = File::create(folder.join("lock")).map_err(|error| unusable(&error))?;
+    for tried in 1.. {
+        match lock.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::WouldBlock) if tried < LOCK_TRIES => thread::sleep(LOCK_PAUSE),
+            Err(TryLockError::WouldBlock) => return Err(OpenError::InUse(folder.to_owned())),
+            Err(TryLockError::Error(error)) => return Err(unusable(&error)),
+        }
+    }
+
+    let file = folder.join("dynamodb.sqlite");
+    let file = file.to_str().ok_or_else(|| unusable(&"its name is not UTF-8"))?;
+    Ok(Opened { database: Database::new(file).map_err(|error| unusable(&error))?, _lock: lock })
+}
