@@ -1,0 +1,258 @@
+//! A card's way across its board, and what people do to it.
+
+use std::cmp::Ordering;
+use std::time::Duration;
+
+use placement::{BoardId, CardId, CardRef, StageKey, Time};
+use strum::IntoStaticStr;
+
+use super::{Card, Ending, Hold, Stage, Takers, World};
+
+/// Where a card is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum State {
+    /// It waits to be claimed.
+    Submitted,
+    /// An agent has it.
+    Working,
+    /// It is parked for a person.
+    InputRequired,
+    /// It has left its last stage.
+    Completed,
+}
+
+/// A card as it stands.
+#[derive(Clone, Debug)]
+pub struct CardState {
+    /// Which card.
+    pub id: CardRef,
+    /// What it is like.
+    pub card: Card,
+    /// The stage that it is at.
+    pub stage: StageKey,
+    /// Its state.
+    pub state: State,
+    /// When it was made.
+    pub created_at: Time,
+    /// When it came to its stage.
+    pub stage_since: Time,
+    /// When it came to its state, or was last made ready.
+    pub state_since: Time,
+    /// When it was archived.
+    pub archived_at: Option<Time>,
+    /// Whether SuperPipeline answers that there is no such card.
+    pub deleted: bool,
+    pub(crate) board: usize,
+    pub(crate) runs: Vec<usize>,
+    pub(super) failures_here: u32,
+    pub(super) window_until: Option<Time>,
+    /// The last hold made, which may have lapsed or be for another stage.
+    pub(super) hold: Option<Hold>,
+    pub(super) open_span: Option<usize>,
+}
+
+/// Something for the relay to deliver. The world itself emits only `card.ready`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// Its name, such as `card.ready`.
+    pub name: &'static str,
+    /// Its place among the world's events.
+    pub sequence: u64,
+    /// The card.
+    pub card: CardRef,
+    /// The card's stage.
+    pub stage: StageKey,
+    /// When it happened.
+    pub at: Time,
+    /// The end of the card's window.
+    pub window_until: Option<Time>,
+}
+
+impl CardState {
+    /// How many runs it has had, at all stages.
+    pub fn attempt_count(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.state == State::Submitted && self.archived_at.is_none()
+    }
+
+    pub(crate) fn claim_order(&self, other: &Self) -> Ordering {
+        let after_priority = |card: &Self| (card.card.due_at.is_none(), card.card.due_at, card.created_at);
+        (other.card.priority.total_cmp(&self.card.priority))
+            .then_with(|| after_priority(self).cmp(&after_priority(other)))
+    }
+}
+
+impl World {
+    /// Adds a card, which is ready at once.
+    pub fn add_card(&mut self, board: &BoardId, card: Card) -> CardRef {
+        let (index, board_index) = (self.cards.len(), self.board_at(board));
+        let id = CardRef::new(board, &CardId::from(index as u128 + 1));
+        let board = &mut self.boards[board_index];
+        board.cards.push(index);
+        self.cards.push(CardState {
+            id: id.clone(),
+            stage: card.starts_at.clone().unwrap_or_else(|| board.stages[0].key.clone()),
+            card,
+            state: State::Submitted,
+            created_at: self.now,
+            stage_since: self.now,
+            state_since: self.now,
+            archived_at: None,
+            deleted: false,
+            board: board_index,
+            runs: Vec::new(),
+            failures_here: 0,
+            window_until: None,
+            hold: None,
+            open_span: None,
+        });
+        self.submit(index);
+        self.announce_work(index);
+        id
+    }
+
+    /// Every card, oldest first.
+    pub fn cards(&self) -> &[CardState] {
+        &self.cards
+    }
+
+    /// A card.
+    pub fn card(&self, card: &CardRef) -> &CardState {
+        &self.cards[self.card_at(card)]
+    }
+
+    /// A card's description, to change.
+    pub fn card_mut(&mut self, card: &CardRef) -> &mut Card {
+        let index = self.card_at(card);
+        &mut self.cards[index].card
+    }
+
+    /// A board's submitted, unarchived cards, oldest first.
+    pub fn waiting(&self, board: &BoardId) -> impl Iterator<Item = &CardState> {
+        self.board(board).waiting.iter().map(|&index| &self.cards[index])
+    }
+
+    /// A person moves a card. Its run ends; its hold stays, and is live whenever the card is at its stage.
+    pub fn move_card(&mut self, card: &CardRef, stage: &str) {
+        let index = self.card_at(card);
+        self.close_run(index, Ending::Released);
+        self.enter(index, stage.into());
+        self.submit(index);
+    }
+
+    /// A person archives a card.
+    pub fn archive(&mut self, card: &CardRef) {
+        let index = self.card_at(card);
+        self.cards[index].archived_at = Some(self.now);
+        self.boards[self.cards[index].board].waiting.remove(&index);
+    }
+
+    /// A person deletes a card, and its run and hold with it.
+    pub fn delete_card(&mut self, card: &CardRef) {
+        let index = self.card_at(card);
+        self.close_run(index, Ending::Released);
+        self.archive(card);
+        self.set_hold(index, None);
+        self.cards[index].deleted = true;
+    }
+
+    /// The events since the last call, oldest first.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// An event called `name` about `card` as it stands, for a test to deliver itself.
+    pub fn event(&mut self, name: &'static str, card: &CardRef) -> Event {
+        self.events_emitted += 1;
+        let card = self.card(card);
+        Event {
+            name,
+            sequence: self.events_emitted,
+            card: card.id.clone(),
+            stage: card.stage.clone(),
+            at: self.now,
+            window_until: self.open_window(card),
+        }
+    }
+
+    pub(crate) fn stage_of(&self, card: &CardState) -> Option<&Stage> {
+        self.boards[card.board].stages.iter().find(|stage| stage.key == card.stage)
+    }
+
+    pub(crate) fn is_for_agents(&self, card: &CardState) -> bool {
+        self.stage_of(card).is_some_and(|stage| stage.takers != Takers::People)
+    }
+
+    pub(crate) fn blockers(&self, card: &CardState) -> impl Iterator<Item = &CardState> {
+        let blockers = card.card.blocked_by.iter().map(|blocker| self.card(blocker));
+        blockers.filter(|blocker| blocker.state != State::Completed)
+    }
+
+    pub(crate) fn open_window(&self, card: &CardState) -> Option<Time> {
+        card.window_until.filter(|&until| self.now < until && self.boards[card.board].window_seconds > 0)
+    }
+
+    pub(super) fn set_state(&mut self, index: usize, state: State) {
+        let card = &mut self.cards[index];
+        (card.state, card.state_since, card.window_until) = (state, self.now, None);
+        let waiting = &mut self.boards[card.board].waiting;
+        match card.is_waiting() {
+            true => waiting.insert(index),
+            false => waiting.remove(&index),
+        };
+    }
+
+    /// Puts a card in its stage's queue, which opens its window.
+    pub(super) fn submit(&mut self, index: usize) {
+        self.set_state(index, State::Submitted);
+        let card = &self.cards[index];
+        let window = self.boards[card.board].window_seconds;
+        let is_ready = card.is_waiting() && self.is_for_agents(card) && self.blockers(card).next().is_none();
+        if window > 0 && is_ready {
+            let id = card.id.clone();
+            self.cards[index].window_until = Some(self.now + Duration::from_secs(window.into()));
+            let event = self.event("card.ready", &id);
+            self.events.push(event);
+        }
+    }
+
+    /// Sends a card on from a stage whose work is done.
+    pub(super) fn advance(&mut self, index: usize) {
+        let card = &self.cards[index];
+        let stages = &self.boards[card.board].stages;
+        let mut ahead = stages.iter().skip_while(|stage| stage.key != card.stage).skip(1);
+        let next = ahead.next();
+        let is_done = ahead.next().is_none() && next.is_none_or(|stage| stage.takers == Takers::People);
+        if let Some(key) = next.map(|stage| stage.key.clone()) {
+            self.enter(index, key);
+        }
+        if is_done {
+            self.complete(index);
+        } else {
+            self.submit(index);
+            self.announce_work(index);
+        }
+    }
+
+    fn complete(&mut self, index: usize) {
+        self.set_state(index, State::Completed);
+        let done = &self.cards[index];
+        let waiting = self.boards[done.board].waiting.iter().copied();
+        let blocked: Vec<_> =
+            waiting.filter(|&other| self.cards[other].card.blocked_by.contains(&done.id)).collect();
+        for other in blocked {
+            self.submit(other);
+            self.announce_work(other);
+        }
+    }
+
+    fn enter(&mut self, index: usize, stage: StageKey) {
+        let card = &mut self.cards[index];
+        (card.stage, card.stage_since, card.failures_here) = (stage, self.now, 0);
+        self.trace_hold(index);
+    }
+}

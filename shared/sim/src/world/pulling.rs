@@ -1,0 +1,130 @@
+//! The passing of time: AgentPod's loops, one for each agent on each board, which claim and work.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use placement::{AgentId, BoardId, Time};
+use rand::RngExt;
+use rand_distr::LogNormal;
+
+use super::{Ending, Member, Row, World};
+
+/// How long a loop waits after finding its station not ready.
+const BACK_OFF: Duration = Duration::from_secs(30);
+/// How long `work.available` takes to reach a loop. Loops race, so each gets its own share of this.
+const PUSH_LATENCY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Doing {
+    Idling,
+    BackingOff,
+    Working { run: usize },
+}
+
+/// One agent's loop on one board.
+#[derive(Debug)]
+pub(crate) struct Seat {
+    member: usize,
+    board: usize,
+    row: Row,
+    doing: Doing,
+    /// When it next acts. An entry of the agenda at any other time has been overtaken.
+    due: Time,
+}
+
+/// Seats, by when they next act.
+pub(super) type Agenda = BinaryHeap<Reverse<(Time, usize)>>;
+
+impl World {
+    /// Puts an agent on a board's roster, switches its row, or takes it off.
+    pub fn set_row(&mut self, board: &BoardId, agent: &AgentId, row: Row) {
+        let (board, member) = (self.board_at(board), self.member_at(agent));
+        if let Some(&seat) = self.boards[board].seats.iter().find(|&&seat| self.seats[seat].member == member)
+        {
+            self.seats[seat].row = row;
+            return;
+        }
+        let seat = self.seats.len();
+        self.boards[board].seats.push(seat);
+        self.seats.push(Seat { member, board, row, doing: Doing::Idling, due: self.now });
+        let phase = self.members[member].agent.poll_every.mul_f64(self.dice.random());
+        self.schedule(seat, Doing::Idling, phase);
+    }
+
+    /// A board's roster: each agent with a row, and whether that is enabled.
+    pub fn roster(&self, board: &BoardId) -> impl Iterator<Item = (&Member, bool)> {
+        let seats = self.find_board(board).into_iter().flat_map(|board| &self.boards[board].seats);
+        let rows = seats.map(|&seat| &self.seats[seat]);
+        rows.filter(|seat| matches!(seat.row, Row::Enabled | Row::Disabled))
+            .map(|seat| (&self.members[seat.member], seat.row == Row::Enabled))
+    }
+
+    /// The earliest time at which an agent may act by itself.
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda.peek().map(|&Reverse((due, _))| due)
+    }
+
+    /// Lets the agents claim and finish up to `time`. Time never runs backwards.
+    pub fn advance_to(&mut self, time: Time) {
+        while self.step_towards(time) {}
+    }
+
+    /// Lets the next agent that is due by `time` act. If none is, goes to `time` and returns false.
+    pub fn step_towards(&mut self, time: Time) -> bool {
+        let Some(&Reverse((due, seat))) = self.agenda.peek().filter(|next| next.0.0 <= time) else {
+            self.now = self.now.max(time);
+            return false;
+        };
+        self.agenda.pop();
+        self.now = due;
+        if self.seats[seat].due == due {
+            self.cycle(seat);
+        }
+        true
+    }
+
+    /// SuperPipeline's `work.available`, which ends the wait of every idle loop on the board.
+    pub(super) fn announce_work(&mut self, card: usize) {
+        if !self.hub_takes_pushes {
+            return;
+        }
+        for seat in self.boards[self.cards[card].board].seats.clone() {
+            let latency = PUSH_LATENCY.mul_f64(self.dice.random());
+            if self.seats[seat].doing == Doing::Idling && self.now + latency < self.seats[seat].due {
+                self.schedule(seat, Doing::Idling, latency);
+            }
+        }
+    }
+
+    fn cycle(&mut self, seat: usize) {
+        let Seat { member, board, row, doing, .. } = self.seats[seat];
+        if let Doing::Working { run } = doing
+            && self.runs[run].end.is_none()
+        {
+            let succeeded = self.dice.random::<f64>() < self.members[member].agent.success_rate;
+            let card = self.runs[run].card.clone();
+            self.end_run(&card, if succeeded { Ending::Completed } else { Ending::Crashed });
+        }
+        let agent = &self.members[member].agent;
+        let (poll_every, run_time, run_spread) = (agent.poll_every, agent.run_time, agent.run_spread);
+        if !agent.ready {
+            self.schedule(seat, Doing::BackingOff, BACK_OFF);
+        } else if agent.pulls
+            && matches!(row, Row::Enabled | Row::Direct)
+            && let Some(run) = self.start_run(member, board)
+        {
+            let stretch = LogNormal::from_mean_cv(1.0, run_spread).map_or(1.0, |it| self.dice.sample(it));
+            self.schedule(seat, Doing::Working { run }, run_time.mul_f64(stretch));
+        } else {
+            self.schedule(seat, Doing::Idling, poll_every);
+        }
+    }
+
+    fn schedule(&mut self, index: usize, doing: Doing, wait: Duration) {
+        let seat = &mut self.seats[index];
+        // Never at this same instant, or a loop with no wait would stop the clock.
+        (seat.doing, seat.due) = (doing, self.now + wait.max(Duration::from_millis(1)));
+        self.agenda.push(Reverse((seat.due, index)));
+    }
+}

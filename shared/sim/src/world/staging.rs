@@ -1,0 +1,195 @@
+//! The things that a world is made of, described as plain values.
+
+use std::time::Duration;
+
+use placement::{AgentId, BoardId, CardRef, Isolation, Limit, Needs, Proof, StageKey, Time};
+
+/// The capability that a simple board asks for and a new agent has.
+const USUAL_CAPABILITY: &str = "code";
+
+/// Who may claim the cards at a stage.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Takers {
+    /// Agents with every capability of `all` and, unless it is empty, one of `any`.
+    Capable {
+        /// Each of these.
+        all: Vec<String>,
+        /// At least one of these.
+        any: Vec<String>,
+    },
+    /// One agent.
+    Only(AgentId),
+    /// No agent.
+    People,
+}
+
+/// A stage of a board.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// Its key.
+    pub key: StageKey,
+    /// Who may claim there.
+    pub takers: Takers,
+    /// What it asks of a station. SuperPipeline shows this and never checks it.
+    pub needs: Needs,
+}
+
+impl Stage {
+    /// A stage for any agent with `capability`.
+    pub fn lane(key: &str, capability: &str) -> Self {
+        Self { takers: Takers::Capable { all: vec![capability.into()], any: Vec::new() }, ..Self::human(key) }
+    }
+
+    /// A stage for people. A card that reaches one at the end of its board is complete.
+    pub fn human(key: &str) -> Self {
+        Self { key: key.into(), takers: Takers::People, needs: Needs::default() }
+    }
+}
+
+/// A card.
+#[derive(Clone, Debug, Default)]
+pub struct Card {
+    /// Its title.
+    pub title: String,
+    /// The stage that it starts at, if not the first.
+    pub starts_at: Option<StageKey>,
+    /// Higher goes first.
+    pub priority: f64,
+    /// Its due date.
+    pub due_at: Option<Time>,
+    /// The agents that may run it. With no grant, all may.
+    pub grant: Option<Vec<AgentId>>,
+    /// The cards that must be complete first.
+    pub blocked_by: Vec<CardRef>,
+}
+
+impl Card {
+    /// An ordinary card.
+    pub fn titled(title: &str) -> Self {
+        Self { title: title.into(), ..Self::default() }
+    }
+
+    /// This card, starting at `stage`.
+    pub fn at(self, stage: &str) -> Self {
+        Self { starts_at: Some(stage.into()), ..self }
+    }
+}
+
+/// What the registry says of an agent's station.
+#[derive(Clone, Debug, Default)]
+pub struct Station {
+    /// Its isolation, if it has more than the host's.
+    pub isolation: Option<Isolation>,
+    /// The model of its last run.
+    pub model: Option<String>,
+    /// Its tools.
+    pub tools: Vec<String>,
+    /// Its credentials.
+    pub credentials: Vec<String>,
+    /// How well each of these is established.
+    pub proof: Proof,
+}
+
+/// An agent and its station.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// Its name. Its id is `agt_` and this.
+    pub name: String,
+    /// What it can do.
+    pub capabilities: Vec<String>,
+    /// The boards on whose rosters it starts.
+    pub boards: Vec<BoardId>,
+    /// How many runs SuperPipeline lets it have on one board.
+    pub concurrency: u32,
+    /// Whether its station answers the roster's probe.
+    pub ready: bool,
+    /// Whether it claims by itself. One that does not looks healthy and never comes.
+    pub pulls: bool,
+    /// How long it waits after finding nothing to claim.
+    pub poll_every: Duration,
+    /// The mean length of the runs that it starts by itself.
+    pub run_time: Duration,
+    /// The standard deviation of that length, as a share of the mean. Lengths are log-normal.
+    pub run_spread: f64,
+    /// The share of those runs that succeed.
+    pub success_rate: f64,
+    /// Its row in the registry, if it has one.
+    pub station: Option<Station>,
+    /// Whether the policy, if there is one, lets it take cards.
+    pub allowed: bool,
+    /// The caps that the policy, if there is one, puts on it.
+    pub limits: Vec<Limit>,
+}
+
+impl Agent {
+    /// A ready agent with the capability `code`, which claims only when it is told to.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            capabilities: vec![USUAL_CAPABILITY.into()],
+            boards: Vec::new(),
+            concurrency: 1,
+            ready: true,
+            pulls: false,
+            poll_every: Duration::from_secs(5),
+            run_time: Duration::from_secs(60),
+            run_spread: 0.0,
+            success_rate: 1.0,
+            station: Some(Station::default()),
+            allowed: true,
+            limits: Vec::new(),
+        }
+    }
+
+    /// This agent, also on the roster of `board`.
+    pub fn on(mut self, board: &BoardId) -> Self {
+        self.boards.push(board.clone());
+        self
+    }
+
+    /// This agent, with just these capabilities.
+    pub fn can(self, capabilities: &[&str]) -> Self {
+        Self { capabilities: capabilities.iter().map(ToString::to_string).collect(), ..self }
+    }
+
+    /// This agent, claiming by itself.
+    pub fn pulling(self) -> Self {
+        Self { pulls: true, ..self }
+    }
+}
+
+/// How an agent comes to pull from a board.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Row {
+    /// Through an enabled roster row.
+    Enabled,
+    /// It does not: its row is switched off.
+    Disabled,
+    /// Directly, with no row.
+    Direct,
+    /// It does not, and has no row.
+    Absent,
+}
+
+/// A finished run, as SuperWitness has it.
+#[derive(Clone, Debug)]
+pub struct Witnessed {
+    /// Where it ran.
+    pub board: BoardId,
+    /// At which stage.
+    pub stage: StageKey,
+    /// Who ran it.
+    pub agent: AgentId,
+    /// Whether it succeeded.
+    pub succeeded: bool,
+    /// Its start.
+    pub started_at: Time,
+    /// Its end.
+    pub ended_at: Time,
+    /// Its verdict, from 0 to 1.
+    pub score: Option<f64>,
+}
+
+pub(super) fn simple_stages() -> [Stage; 2] {
+    [Stage::lane("build", USUAL_CAPABILITY), Stage::human("done")]
+}
