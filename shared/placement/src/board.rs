@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
+use utoipa::ToSchema;
 
 use crate::{AgentId, CardId, DecisionId, Needs, PrincipalId, Requires, RunId, StageKey, Time};
 
@@ -65,6 +66,8 @@ pub struct Card {
     pub created_at: Option<Time>,
     /// When it came to its stage.
     pub stage_since: Option<Time>,
+    /// When it last changed state.
+    pub state_since: Option<Time>,
     /// Whether it is archived.
     pub archived: bool,
     /// All the runs that it ever had.
@@ -82,7 +85,7 @@ pub struct Card {
 }
 
 /// Why there is nothing to place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum NotReady {
@@ -114,6 +117,11 @@ impl Card {
         ]
         .into_iter()
         .find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    /// Since when it has waited for an agent, on SuperPipeline's clock.
+    pub fn ready_since(&self) -> Option<Time> {
+        self.stage_since.max(self.state_since).or(self.created_at)
     }
 
     /// The order in which pull would take the cards of one board.

@@ -5,12 +5,25 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
+use utoipa::ToSchema;
 
 use crate::{AgentId, PrincipalId, StageHistory, StationId};
 
 /// The filters, in the order in which they run.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, EnumIter,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    ToSchema,
 )]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
@@ -52,7 +65,9 @@ pub enum Filter {
 }
 
 /// Why a filter rejected an agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[expect(missing_docs, reason = "each is the failure of the filter that `Filter::rejection` pairs it with")]
@@ -107,7 +122,7 @@ impl Filter {
 }
 
 /// What one filter said of one agent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct FilterResult {
     /// The filter.
     pub filter: Filter,
@@ -134,7 +149,7 @@ impl FilterResult {
 }
 
 /// Where an agent's load is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Source {
@@ -145,7 +160,7 @@ pub enum Source {
 }
 
 /// Who a candidate is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Identity {
     /// Its id in SuperPipeline.
@@ -159,7 +174,7 @@ pub struct Identity {
 }
 
 /// The terms of a score. They are compared in turn, not summed, and higher wins.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Terms {
     /// The agent's record at this stage, if history was read.
@@ -183,7 +198,7 @@ impl Default for Terms {
 }
 
 /// An eligible agent's score.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Score {
     /// A rank: of n eligible agents the best has n, the last 1.
     pub total: u32,
@@ -192,7 +207,7 @@ pub struct Score {
 }
 
 /// What the dispatch policy said of one agent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyVerdict {
     /// Whether it may take the card.
@@ -204,7 +219,7 @@ pub struct PolicyVerdict {
 }
 
 /// One agent, as one decision saw it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
     /// Who it is.
@@ -318,5 +333,24 @@ impl Candidates {
     /// The agents in the candidate set.
     pub fn members(&self) -> impl Iterator<Item = &Candidate> + Clone {
         self.detailed.iter().map(|(_, candidate)| candidate).filter(|candidate| candidate.is_member())
+    }
+
+    /// The members that have the stage's capabilities.
+    pub fn capable_members(&self) -> impl Iterator<Item = &Candidate> + Clone {
+        self.members().filter(|member| !member.fails(Filter::Capability))
+    }
+
+    /// Whether there are capable members, and each is at its concurrency on this board and otherwise fit.
+    pub fn all_at_capacity(&self) -> bool {
+        let is_load =
+            |filter| matches!(filter, Filter::Capacity | Filter::Idle | Filter::Held | Filter::Health);
+        let mut capable = self.capable_members().peekable();
+        capable.peek().is_some()
+            && capable.all(|member| member.fails(Filter::Capacity) && member.failed().all(is_load))
+    }
+
+    /// Whether its concurrency on this board is all that some member fails.
+    pub fn capacity_alone(&self) -> bool {
+        self.members().any(|member| member.failed().eq([Filter::Capacity]))
     }
 }

@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
 
-use crate::{AgentId, BoardId, CardId, CardRef, DecisionId, Rejection, RunId, StageKey, Time};
+use crate::{AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rejection, RunId, StageKey, Time};
 
 /// The name of the rules that this release places by.
 pub const POLICY: &str = "fair-match-stage-success-lru@1";
 
 /// The capabilities that a stage asks for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Requires {
     /// Every one of these.
@@ -19,7 +20,9 @@ pub struct Requires {
 }
 
 /// The rungs of a ladder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum TierName {
@@ -32,7 +35,7 @@ pub enum TierName {
 }
 
 /// Where on its ladder a card was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Tier {
     /// The rung.
     pub name: TierName,
@@ -42,7 +45,18 @@ pub struct Tier {
 
 /// Why a decision chose nobody.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -72,6 +86,7 @@ pub enum NoChoice {
     Display,
     EnumString,
     VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -89,7 +104,7 @@ pub enum Status {
 }
 
 /// Which case of its status an outcome is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Detail {
@@ -118,7 +133,7 @@ pub enum Detail {
 }
 
 /// How and when a decision ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     /// How.
@@ -138,8 +153,15 @@ pub struct Outcome {
     pub defeated: Vec<Rejection>,
 }
 
+impl Outcome {
+    /// An end that no claim caused.
+    pub fn unclaimed(status: Status, detail: Detail, at: Time) -> Self {
+        Self { status, by: None, at: Some(at), detail: Some(detail), run_id: None, defeated: Vec::new() }
+    }
+}
+
 /// A hold that SuperPipeline granted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Reservation {
     /// Its end, on SuperPipeline's clock.
@@ -147,7 +169,7 @@ pub struct Reservation {
 }
 
 /// Why a card did not get its best-ranked agent: another card of the same plan had fewer to choose from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Yielded {
     /// The agent that it would have had alone.
@@ -157,7 +179,7 @@ pub struct Yielded {
 }
 
 /// One decision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
     /// Its id.
@@ -194,6 +216,21 @@ pub struct Decision {
     /// Present if the card gave up a better agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub yielded: Option<Yielded>,
+    /// Present if a model was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Learned>,
+}
+
+/// The fields that a decision gains when it ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settlement {
+    /// The hold, if it was granted.
+    pub reservation: Option<Reservation>,
+    /// The code, if it was refused.
+    pub reservation_refused: Option<String>,
+    /// How it ended.
+    pub outcome: Outcome,
 }
 
 impl Decision {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{HistoryRules, PrincipalId, Time};
 
@@ -23,7 +24,7 @@ pub struct PastRun {
 }
 
 /// An agent's record at one stage, as a decision shows it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StageHistory {
     /// Runs that ended.

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
+use utoipa::ToSchema;
+use utoipa::openapi::{Object, RefOr, Schema, Type};
 
 /// Text that does not have the shape of the id it should be.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +51,7 @@ macro_rules! id {
 /// An id that another service makes up: any text will do.
 macro_rules! opaque_id {
     ($(#[$meta:meta])* $name:ident) => {
-        id!($(#[$meta])* #[derive(Deserialize)] $name);
+        id!($(#[$meta])* #[derive(Deserialize, ToSchema)] #[schema(value_type = String)] $name);
 
         impl From<&str> for $name {
             fn from(text: &str) -> Self {
@@ -63,6 +65,15 @@ macro_rules! opaque_id {
 macro_rules! shaped_id {
     ($(#[$meta:meta])* $name:ident, $noun:literal, $prefix:literal, $digits:literal) => {
         id!($(#[$meta])* $name);
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                let pattern = concat!("^", $prefix, "[0-9a-f]{", $digits, "}$");
+                Object::builder().schema_type(Type::String).pattern(Some(pattern)).into()
+            }
+        }
+
+        impl ToSchema for $name {}
 
         impl From<u128> for $name {
             /// The id whose digits are the low bits of `number`.
@@ -129,7 +140,7 @@ shaped_id!(
 );
 
 /// A card and the board that it is on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CardRef {
     /// The board.

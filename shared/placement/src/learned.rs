@@ -1,11 +1,12 @@
 //! Where a learned model meets placing: it may reorder the eligible agents, and the decision says if it did.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{AgentId, Candidates, CardRef, StageKey, Tier, Time};
 
 /// What one model made of one decision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ModelChoice {
     /// The model.
     pub version: u32,
@@ -18,7 +19,7 @@ pub struct ModelChoice {
 }
 
 /// The models' part in one decision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Learned {
     /// The agent that the formula ranked first.
@@ -30,6 +31,16 @@ pub struct Learned {
 }
 
 impl Learned {
+    /// The probability with which this model, or the formula for `None`, was to place the card.
+    pub fn share_of(&self, version: Option<u32>) -> f64 {
+        match version {
+            Some(version) => {
+                self.models.iter().find(|model| model.version == version).map_or(0.0, |model| model.share)
+            }
+            None => 1.0 - self.models.iter().map(|model| model.share).sum::<f64>(),
+        }
+    }
+
     /// What the decision's policy name gains when a model placed.
     pub fn policy_suffix(&self) -> Option<String> {
         self.placed_by.map(|version| format!("+learned:v{version}"))

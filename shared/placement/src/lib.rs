@@ -1,25 +1,51 @@
 //! Who gets which card, and why: filters, score, ladder, settling and matching.
 //!
-//! Nothing here reads a clock or opens a socket. Time is an argument, and the result is a value.
+//! Nothing here reads a clock or opens a socket. A pass fills a [`View`] and asks it three questions:
+//! what a read means ([`View::settle`]), who gets which card ([`View::plan`], then [`Plan::enact`]), and
+//! what SuperPipeline's answer means ([`View::answered`]). Each gives a [`Change`], which the store may refuse.
 
+pub mod access;
+mod agent_state;
+mod answer;
+mod assess;
 mod board;
 mod candidate;
+mod card_state;
+mod change;
+mod claim;
 mod decision;
+mod enact;
+mod filters;
 mod fleet;
 mod history;
 mod ids;
+mod learned;
+mod matching;
 mod opt_in;
+mod plan;
+mod pool;
 pub mod rules;
+mod settle;
 mod station;
 mod time;
+mod view;
+mod why;
 
+pub use agent_state::*;
 pub use board::*;
 pub use candidate::*;
+pub use card_state::*;
+pub use change::{Change, Happening, Outgoing, What};
 pub use decision::*;
 pub use fleet::*;
 pub use history::*;
 pub use ids::*;
+pub use learned::*;
 pub use opt_in::*;
+pub use plan::{Action, Formula, Plan, Step};
+pub use pool::{Pool, Signals};
 pub use rules::{CandidateSet, Fairness, HistoryRules, Rules};
 pub use station::*;
 pub use time::*;
+pub use view::*;
+pub use why::*;

@@ -1,11 +1,12 @@
 //! What operators have asked for: which boards to place on, and how.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{BoardId, Time};
 
 /// An operator's order to stop for a while: a pause of placing, or a drain of one agent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Stop {
     /// When it was given.
     pub since: Time,
@@ -23,7 +24,7 @@ impl Stop {
 }
 
 /// A board that was opted in, now or once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Board {
     /// Its id.

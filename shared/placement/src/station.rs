@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
 
 use crate::{PrincipalId, StationId};
 
@@ -40,7 +41,9 @@ impl From<Option<String>> for Proof {
 }
 
 /// How strongly a station is kept apart from its host, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, ToSchema,
+)]
 #[serde(rename_all = "lowercase", from = "String")]
 #[strum(serialize_all = "lowercase")]
 pub enum Isolation {
@@ -59,7 +62,7 @@ impl From<String> for Isolation {
 }
 
 /// What a stage needs of a station: its `placement`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Needs {
     /// The weakest acceptable isolation.
