@@ -1,1 +1,41 @@
-//! learning.
+//! Learned routing: what is learnt from decisions, the model, and the evidence that lets a model place.
+//!
+//! A settled decision yields a [`Lesson`], and lessons train a [`Model`]. A new model is the **challenger**.
+//! Decisions that asked it are folded into its evidence, and a [`League`] makes it the **champion** once that
+//! opens its [`Gate`]. The league's [`Lineup`] says which models a [`Router`] asks, and what share each places.
+//!
+//! Nothing here reads a clock or opens a socket.
+
+mod bound;
+mod dataset;
+mod evidence;
+mod features;
+#[cfg(feature = "fit")]
+mod fit;
+mod gate;
+mod league;
+mod lesson;
+mod metrics;
+mod model;
+mod router;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod track;
+mod training;
+
+pub use bound::Interval;
+pub use dataset::{DATASET_SCHEMA, Label, Row, rows};
+pub use evidence::{Counts, Disagreements, ShadowCounts, Side};
+pub use features::{Features, Pool};
+#[cfg(feature = "fit")]
+pub use fit::{FitError, Fitted, TrainingSet};
+pub use gate::{Basis, Closed, Contender, Gate, Report, Standing};
+pub use league::{Change, Entrant, League, Lineup, Pin, Seats};
+pub use lesson::{Example, Lesson, RunEnd};
+pub use metrics::{Bin, Metrics};
+pub use model::{Body, Flaw, Model, Scorer};
+pub use router::Router;
+pub use rules::{LearnedRules, Mode};
+pub use track::TrackRecords;
+pub use training::{Training, TrainingStatus};
