@@ -1,1 +1,115 @@
-//! api.
+//! The operator's API: its routes, the guards that they share, and the OpenAPI document made from them.
+
+mod auth;
+mod boards;
+mod cards;
+mod changes;
+mod console;
+mod decisions;
+mod document;
+mod error;
+mod explain;
+mod input;
+mod models;
+mod stats;
+mod status;
+mod stops;
+mod suggestions;
+mod tokens;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use dispatch::Dispatcher;
+use effects::{Secret, Time};
+use error::{Answer, ApiError};
+use store::Store;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+
+/// API Gateway gives up after 30 s, with an answer that says nothing.
+const ANSWER_WITHIN: Duration = Duration::from_secs(25);
+
+/// Some routes, with their part of the document.
+type Routes = OpenApiRouter<Api>;
+
+/// What the routes work with.
+#[derive(Clone, Debug)]
+pub struct Api {
+    /// The pass, and through it the store, the suite and the card queue.
+    pub dispatcher: Dispatcher,
+    /// The SHA-256 of the root token, in hex.
+    pub root_token_hash: Secret,
+    /// The queue of the `train` function.
+    pub trainings: aws::Queue<wire::models::TrainMessage>,
+}
+
+impl Api {
+    fn store(&self) -> &Store {
+        &self.dispatcher.store
+    }
+
+    fn now(&self) -> Time {
+        self.dispatcher.effects.clock.now()
+    }
+}
+
+/// The routes that need a token.
+fn guarded_routes() -> Routes {
+    (Routes::default().merge(boards::routes()))
+        .merge(stops::routes())
+        .merge(decisions::routes())
+        .merge(cards::routes())
+        .merge(explain::routes())
+        .merge(status::routes())
+        .merge(suggestions::routes())
+        .merge(stats::routes())
+        .merge(models::routes())
+        .merge(tokens::routes())
+        .merge(changes::routes())
+}
+
+/// The API. It answers unknown paths too, so a router that is merged with it must have no fallback.
+pub fn router(api: Api) -> Router {
+    router_documenting(api, None)
+}
+
+/// The API, whose `/openapi.json` also has `others`: routes that are served beside it.
+pub fn router_documenting(api: Api, others: Option<OpenApi>) -> Router {
+    let has_tasks = others.is_some();
+    let (guarded, document) = guarded_routes().split_for_parts();
+    let (open, open_document) = status::open_routes().split_for_parts();
+    let mut document = document::of_guarded(document);
+    for more in others.into_iter().chain([open_document]) {
+        document.merge(more);
+    }
+    let document = Arc::new(document);
+
+    // The last layer runs first: nothing is said, not even of a method or a parameter, without a token.
+    let guarded = guarded
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method not allowed")
+        })
+        .route_layer(from_fn_with_state(api.clone(), changes::record))
+        .route_layer(from_fn_with_state(document.clone(), document::refuse_unknown_params))
+        .route_layer(from_fn_with_state(api.clone(), auth::admit));
+    let open = (open.route("/openapi.json", get(move || async move { Json(&*document).into_response() })))
+        .method_not_allowed_fallback(async || ApiError::not_found());
+    (guarded.merge(open).merge(console::routes(api.clone(), has_tasks)))
+        .fallback(async || ApiError::not_found())
+        .layer(from_fn_with_state(api.clone(), answer_in_time))
+        .with_state(api)
+}
+
+/// Bounds a request's time, and writes its metrics before Lambda freezes the process.
+async fn answer_in_time(State(api): State<Api>, request: Request, next: Next) -> Result<Response, ApiError> {
+    let answer = tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await;
+    api.dispatcher.metrics.flush(api.now());
+    answer.map_err(|_| ApiError::unavailable(format!("no answer within {ANSWER_WITHIN:?}")))
+}
