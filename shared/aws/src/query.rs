@@ -110,6 +110,9 @@ impl Table {
         let request = self.client.scan().table_name(&self.name).consistent_read(true);
         let answer = request.set_exclusive_start_key(start.map(|key| key.0)).send().await;
         let answer = answer.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-        Ok(Page { items: answer.items.into_iter().flatten().map(Item).collect(), next: answer.last_evaluated_key.map(Item) })
+        Ok(Page {
+            items: answer.items.into_iter().flatten().map(Item).collect(),
+            next: answer.last_evaluated_key.map(Item),
+        })
     }
 }

@@ -98,6 +98,17 @@ pub struct AgentState {
 }
 
 impl AgentState {
+    /// The same state, as read after the write `version`.
+    pub fn read_as(self, version: Version) -> Self {
+        Self { version, ..self }
+    }
+
+    /// Takes `lease` for a hold that is not ours. Any lease that it replaces is not cut short.
+    pub fn cover(&mut self, lease: &Lease) {
+        let until = self.lease.as_ref().map_or(lease.until, |own| own.until.max(lease.until));
+        self.lease = Some(Lease { until, ..lease.clone() });
+    }
+
     /// Its lease, unless that has expired.
     pub fn live_lease(&self, now: Time) -> Option<&Lease> {
         self.lease.as_ref().filter(|lease| now < lease.until)

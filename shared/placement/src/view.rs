@@ -105,7 +105,7 @@ impl View {
             }
         }
         for (id, state) in &change.agents {
-            self.agents.insert(id.clone(), AgentState { version, ..state.clone() });
+            self.agents.insert(id.clone(), state.clone().read_as(version));
         }
     }
 

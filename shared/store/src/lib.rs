@@ -4,18 +4,24 @@
 
 pub mod access;
 pub mod boards;
+mod commit;
 pub mod decisions;
 pub mod format;
 pub mod models;
+pub mod notes;
+mod states;
 pub mod stats;
 pub mod suggestions;
 pub mod transfer;
+mod turns;
 
 use std::sync::Arc;
 
 pub use aws::AwsError as StoreError;
 use aws::{Schema, Table};
+pub use commit::Committed;
 use effects::Chance;
+pub use turns::LastSweep;
 
 /// The attribute that holds an item's record, as JSON.
 const BODY: &str = "body";

@@ -64,5 +64,7 @@ pub enum Tick {
         at: Time,
         /// Its boards.
         boards: Vec<BoardId>,
+        /// How many boards the whole sweep has.
+        of: usize,
     },
 }

@@ -1,0 +1,68 @@
+//! Conditional writes that let one of several copies of a message run, and the record of the last sweep.
+
+use aws::{Key, Write, Written};
+use placement::{BoardId, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::states::board_key;
+use crate::{Store, StoreError};
+
+/// The latest sweep that ran to its end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastSweep {
+    /// When it started.
+    pub at: Time,
+    /// The release that ran it.
+    pub release: String,
+    /// How many boards were opted in.
+    pub boards: usize,
+    /// How many of those that its own invocation took could not be read.
+    pub unread: usize,
+}
+
+fn last_sweep_key() -> Key {
+    Key::new("workspace", "sweep")
+}
+
+impl Store {
+    /// Whether to start a pass over `board` now: not if one has started since `asked_at`.
+    pub async fn take_board_turn(
+        &self,
+        board: &BoardId,
+        asked_at: Time,
+        now: Time,
+    ) -> Result<bool, StoreError> {
+        self.take_turn(&board_key(board, "turn"), asked_at, now).await
+    }
+
+    /// Whether to run the sweep that is due `at`: not if it, or a later one, has started.
+    pub async fn take_sweep_turn(&self, at: Time) -> Result<bool, StoreError> {
+        self.take_turn(&Key::new("workspace#sweep", "turn"), at - std::time::Duration::from_millis(1), at)
+            .await
+    }
+
+    async fn take_turn(&self, key: &Key, unless_after: Time, at: Time) -> Result<bool, StoreError> {
+        let taker = self.chance.hex(8);
+        let write = Write::update(key, "SET taken_at = :at, taker = :taker")
+            .only_if("attribute_not_exists(taken_at) OR taken_at <= :unless_after")
+            .value(":at", at)
+            .value(":taker", taker.as_str())
+            .value(":unless_after", unless_after);
+        Ok(match self.table.write(write).await? {
+            Written::Applied => true,
+            Written::Refused(met) => {
+                met.iter().flat_map(|(_, item)| item).any(|item| item.text("taker") == Some(&taker))
+            }
+        })
+    }
+
+    /// The latest sweep.
+    pub async fn last_sweep(&self) -> Result<Option<LastSweep>, StoreError> {
+        self.record(&last_sweep_key()).await
+    }
+
+    /// Records a sweep that ran to its end.
+    pub async fn save_last_sweep(&self, sweep: &LastSweep) -> Result<(), StoreError> {
+        self.set_record(&last_sweep_key(), Some(sweep)).await
+    }
+}
