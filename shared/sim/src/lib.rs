@@ -19,6 +19,8 @@ mod relay;
 mod served;
 mod server;
 mod services;
+pub mod showcase;
+pub mod study;
 mod world;
 
 pub use faults::Fault;

@@ -80,22 +80,22 @@ fn hold(world: &mut World, card: &CardRef, body: &Value) -> Response {
     let (Some(agent), Some(seconds), Some(decision_id)) = (agent, seconds, decision_id) else {
         return error(Service::Pipeline, 400, "INVALID_RESERVATION");
     };
-    let conflict = |code, detail| {
-        raw(
-            409,
-            json!({"error": {"code": code, "message": "no hold was made", "detail": detail}}).to_string(),
-        )
+    let refusal = match world.hold(card, &agent, seconds, decision_id) {
+        Ok(hold) => return ok(json!({"reservation": reservation(&hold)})),
+        Err(refusal) => refusal,
     };
-    match world.hold(card, &agent, seconds, decision_id) {
-        Ok(hold) => ok(json!({"reservation": reservation(&hold)})),
-        Err(Refusal::AgentNotFound) => error(Service::Pipeline, 404, "AGENT_NOT_FOUND"),
-        Err(Refusal::CardNotFound) => error(Service::Pipeline, 404, "CARD_NOT_FOUND"),
-        Err(Refusal::NotClaimable(reasons)) => conflict("CARD_NOT_CLAIMABLE", json!({"reasons": reasons})),
-        Err(Refusal::NotEligible(reasons)) => conflict("AGENT_NOT_ELIGIBLE", json!({"reasons": reasons})),
-        Err(Refusal::Reserved(other)) => {
-            conflict("CARD_RESERVED", json!({"reservation": reservation(&other)}))
+    let detail = match &refusal {
+        Refusal::AgentNotFound | Refusal::CardNotFound => {
+            return error(Service::Pipeline, 404, refusal.code());
         }
-    }
+        Refusal::NotClaimable(reasons) | Refusal::NotEligible(reasons) => json!({"reasons": reasons}),
+        Refusal::Reserved(other) => json!({"reservation": reservation(other)}),
+    };
+    raw(
+        409,
+        json!({"error": {"code": refusal.code(), "message": "no hold was made", "detail": detail}})
+            .to_string(),
+    )
 }
 
 fn reservation(hold: &Hold) -> Value {

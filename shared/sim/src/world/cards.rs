@@ -131,8 +131,8 @@ impl World {
         &mut self.cards[index].card
     }
 
-    /// A board's submitted, unarchived cards, oldest first.
-    pub fn waiting(&self, board: &BoardId) -> impl Iterator<Item = &CardState> {
+    /// The cards that wait for an agent on a board, oldest first.
+    pub fn waiting(&self, board: &BoardId) -> impl ExactSizeIterator<Item = &CardState> {
         self.board(board).waiting.iter().map(|&index| &self.cards[index])
     }
 
@@ -199,8 +199,10 @@ impl World {
     pub(super) fn set_state(&mut self, index: usize, state: State) {
         let card = &mut self.cards[index];
         (card.state, card.state_since, card.window_until) = (state, self.now, None);
-        let waiting = &mut self.boards[card.board].waiting;
-        match card.is_waiting() {
+        let card = &self.cards[index];
+        let (board, is_queued) = (card.board, card.is_waiting() && self.is_for_agents(card));
+        let waiting = &mut self.boards[board].waiting;
+        match is_queued {
             true => waiting.insert(index),
             false => waiting.remove(&index),
         };

@@ -48,6 +48,19 @@ pub enum Refusal {
     Reserved(Hold),
 }
 
+impl Refusal {
+    /// SuperPipeline's code for it.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::AgentNotFound => "AGENT_NOT_FOUND",
+            Self::CardNotFound => "CARD_NOT_FOUND",
+            Self::NotClaimable(_) => "CARD_NOT_CLAIMABLE",
+            Self::NotEligible(_) => "AGENT_NOT_ELIGIBLE",
+            Self::Reserved(_) => "CARD_RESERVED",
+        }
+    }
+}
+
 fn those_that_apply<const N: usize>(reasons: [(bool, &'static str); N]) -> Vec<&'static str> {
     reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)).collect()
 }

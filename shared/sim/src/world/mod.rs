@@ -35,7 +35,7 @@ pub struct Board {
     /// Whether SuperPipeline answers that there is no such board.
     pub deleted: bool,
     pub(crate) cards: Vec<usize>,
-    /// The submitted, unarchived cards, so that a claim does not look through the finished ones.
+    /// The cards that wait for an agent, so that a claim does not look through the finished ones.
     pub(crate) waiting: BTreeSet<usize>,
     pub(crate) seats: Vec<usize>,
 }

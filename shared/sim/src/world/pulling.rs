@@ -111,6 +111,7 @@ impl World {
         if !agent.ready {
             self.schedule(seat, Doing::BackingOff, BACK_OFF);
         } else if agent.pulls
+            && agent.halts_at.is_none_or(|halt| self.now < halt)
             && matches!(row, Row::Enabled | Row::Direct)
             && let Some(run) = self.start_run(member, board)
         {

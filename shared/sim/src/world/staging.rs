@@ -105,6 +105,8 @@ pub struct Agent {
     pub ready: bool,
     /// Whether it claims by itself. One that does not looks healthy and never comes.
     pub pulls: bool,
+    /// When its loops halt. From then on it looks healthy and never comes.
+    pub halts_at: Option<Time>,
     /// How long it waits after finding nothing to claim.
     pub poll_every: Duration,
     /// The mean length of the runs that it starts by itself.
@@ -131,6 +133,7 @@ impl Agent {
             concurrency: 1,
             ready: true,
             pulls: false,
+            halts_at: None,
             poll_every: Duration::from_secs(5),
             run_time: Duration::from_secs(60),
             run_spread: 0.0,
