@@ -1,8 +1,101 @@
 //! `superdispatch suggestions`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use itertools::Itertools;
+use placement::SuggestionId;
+use wire::suggestions::{Kind, OneSuggestion, Suggestion, SuggestionList, Wanted};
 
-pub async fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not written yet")
+use crate::client::{Client, Method, Remote};
+use crate::{output, when};
+
+#[derive(Debug, clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// List suggestions (the default)
+    List(Filter),
+    /// Show one suggestion whole, with its evidence
+    Show { id: SuggestionId },
+    /// Hide a suggestion until it resolves and is found again
+    Dismiss { id: SuggestionId },
+}
+
+#[derive(Debug, clap::Args)]
+struct Filter {
+    /// A board's name or id
+    #[arg(long)]
+    board: Option<String>,
+    /// add-agent-to-board, lane-single-point, add-station, change-model, move-to-host or raise-capacity
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// open, dismissed, resolved or all
+    #[arg(long, default_value_t)]
+    state: Wanted,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = args.remote.client()?;
+    let request = match args.command.unwrap_or(Command::List(args.filter)) {
+        Command::List(filter) => return list(&client, filter).await,
+        Command::Show { id } => client.get("/v1/suggestions").segment(id),
+        Command::Dismiss { id } => {
+            client.request(Method::POST, "/v1/suggestions").segment(id).segment("dismiss")
+        }
+    };
+    request.show(|OneSuggestion { suggestion }| whole(&suggestion)).await
+}
+
+async fn list(client: &Client, filter: Filter) -> Result<()> {
+    let query = [
+        ("board", client.board_filter(filter.board.as_deref()).await?.map(|board| board.to_string())),
+        ("kind", filter.kind.map(|kind| kind.to_string())),
+        ("state", Some(filter.state.to_string())),
+    ];
+    let mut all = SuggestionList { suggestions: Vec::new(), next_cursor: None };
+    loop {
+        let request = client.get("/v1/suggestions").query(&query).query(&[("cursor", &all.next_cursor)]);
+        let page: SuggestionList = request.send().await?.json()?;
+        all.suggestions.extend(page.suggestions);
+        all.next_cursor = page.next_cursor;
+        if all.next_cursor.is_none() {
+            break;
+        }
+    }
+    if client.json {
+        return output::print_json(&serde_json::to_string(&all)?);
+    }
+    let names = client.board_names().await?;
+    let rows = all.suggestions.iter().map(|found| {
+        let lane = format!("{} / {}", crate::names::shown(&found.board_id, &names), found.advice.stage_key);
+        let trouble = found.advice.content.trouble().to_owned();
+        [found.id.to_string(), found.advice.kind.to_string(), lane, found.state().to_string(), trouble]
+    });
+    output::print(&output::table(["id", "kind", "lane", "state", "why"], rows, "No suggestions."))
+}
+
+fn whole(suggestion: &Suggestion) -> String {
+    let (content, evidence) = (&suggestion.advice.content, &suggestion.advice.evidence);
+    let some_of = |count: usize, shown: String| (count > 0).then(|| format!("{count} in all: {shown}"));
+    let fields = [
+        ("Suggestion", Some(format!("{} ({})", suggestion.id, suggestion.state()))),
+        ("Kind", Some(suggestion.advice.kind.to_string())),
+        ("Lane", Some(format!("{} / {}", suggestion.board_id, suggestion.advice.stage_key))),
+        ("Why", Some(content.trouble().to_owned())),
+        ("To do", content.how_to_apply.clone()),
+        ("Effect", content.estimated_effect.as_ref().map(|effect| effect.summary.clone())),
+        ("First seen", Some(when::relative(suggestion.first_seen_at))),
+        ("Last seen", Some(when::relative(suggestion.last_seen_at))),
+        ("Decisions", some_of(evidence.decision_count, evidence.decisions.iter().join(" "))),
+        ("Waiting", some_of(evidence.waiting_count, evidence.waiting.iter().join(" "))),
+    ];
+    output::fields(fields.into_iter().filter_map(|(label, value)| Some((label, value?))))
 }

@@ -1,1 +1,22 @@
-//! advice.
+//! What a person could change so that a lane's cards get placed.
+//!
+//! A board's decisions are folded, one at a time and in any order, into a [`Digest`]. With the cards that wait
+//! now, that gives [`Advice`], which [`reconcile`] turns into changes to the stored [`Suggestion`]s.
+//! Nothing here reads a clock or changes a roster.
+
+mod content;
+mod digest;
+mod findings;
+#[cfg(test)]
+mod fixtures;
+mod lane;
+mod roster;
+mod stations;
+mod suggestion;
+mod supply;
+#[cfg(test)]
+mod tests;
+
+pub use content::*;
+pub use digest::{Digest, Present, Wait, WaitingOn};
+pub use suggestion::*;
