@@ -75,7 +75,7 @@ impl Sweeper {
             .unwrap_or_else(|_| Err(StoreError::new("finish the sweep", "time ran out")))
     }
 
-    /// Queues the coming ticks. If sweeps have stopped, or a new release has not run one, sweeps at once.
+    /// Queues the coming ticks. After a start, a new release or an outage, it also sweeps at once.
     async fn fire(&self) -> Result<(), StoreError> {
         let (now, settings) = (self.now(), &self.dispatcher.settings);
         let ticks = multiples(settings.pass.sweep_every, now).map(|at| (Tick::Sweep { at }, at.since(now)));
@@ -88,7 +88,7 @@ impl Sweeper {
         let is_overdue = last.is_none_or(|last| {
             last.release != settings.release || now.since(last.at) > 2 * settings.pass.sweep_every
         });
-        if is_overdue {
+        if is_overdue || !self.has_swept.load(Ordering::Relaxed) {
             self.sweep(now).await?;
         }
         queued
