@@ -1,0 +1,61 @@
+//! Each function's triggers: what the template says of it on AWS.
+
+mod api;
+mod placing;
+mod relay;
+mod suggest;
+mod tasks;
+mod train;
+
+use dispatch::Dispatcher;
+use effects::Secret;
+use settings::{Reader, SecretSetting};
+
+use crate::platform::Platform;
+
+/// What several functions need.
+pub struct Shared {
+    pub dispatcher: Dispatcher,
+    pub root_token_hash: Secret,
+    /// Where this host's routes are reached, with no slash at its end.
+    pub base_url: String,
+}
+
+/// The settings of every function.
+#[derive(Clone, Debug)]
+pub struct Functions {
+    placing: placing::Settings,
+    relay: relay::Settings,
+    root_token_hash: SecretSetting,
+    suggest: suggest::Settings,
+    train: train::Settings,
+    tasks: tasks::Settings,
+}
+
+impl Functions {
+    /// Reads the settings.
+    pub fn read(reader: &mut Reader) -> Self {
+        Self {
+            placing: placing::Settings::read(reader),
+            relay: relay::Settings::read(reader),
+            root_token_hash: settings::operator_token_hash(reader),
+            suggest: suggest::Settings::read(reader),
+            train: train::Settings::read(reader),
+            tasks: tasks::Settings::read(reader),
+        }
+    }
+
+    pub(crate) async fn mount(self, platform: &mut Platform, base_url: &str) -> anyhow::Result<Dispatcher> {
+        let shared = Shared {
+            dispatcher: self.placing.mount(platform).await?,
+            root_token_hash: platform.secret(&self.root_token_hash),
+            base_url: base_url.to_owned(),
+        };
+        self.relay.mount(platform, &shared);
+        self.suggest.mount(platform, &shared).await?;
+        self.train.mount(platform, &shared).await?;
+        self.tasks.mount(platform, &shared).await?;
+        api::mount(platform, &shared).await?;
+        Ok(shared.dispatcher)
+    }
+}
