@@ -39,7 +39,7 @@ enum By {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
     let board = client.board_filter(args.board.as_deref()).await?;
-    let names = if client.json { Names::new() } else { client.board_names().await? };
+    let names = client.names_to_show().await;
     let request = client
         .get("/v1/stats")
         .query(&[("board", board)])

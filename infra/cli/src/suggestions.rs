@@ -3,10 +3,11 @@
 use anyhow::Result;
 use itertools::Itertools;
 use placement::SuggestionId;
-use wire::suggestions::{Kind, OneSuggestion, Suggestion, SuggestionList, Wanted};
+use wire::suggestions::{Kind, OneSuggestion, Suggestion, Wanted};
 
 use crate::client::{Client, Method, Remote};
-use crate::{output, when};
+use crate::paging::{self, Limit};
+use crate::{names, output, parse, when};
 
 #[derive(Debug, clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -24,9 +25,15 @@ enum Command {
     /// List suggestions (the default)
     List(Filter),
     /// Show one suggestion whole, with its evidence
-    Show { id: SuggestionId },
+    Show {
+        #[arg(value_parser = parse::id::<SuggestionId>)]
+        id: SuggestionId,
+    },
     /// Hide a suggestion until it resolves and is found again
-    Dismiss { id: SuggestionId },
+    Dismiss {
+        #[arg(value_parser = parse::id::<SuggestionId>)]
+        id: SuggestionId,
+    },
 }
 
 #[derive(Debug, clap::Args)]
@@ -34,12 +41,14 @@ struct Filter {
     /// A board's name or id
     #[arg(long)]
     board: Option<String>,
-    /// add-agent-to-board, lane-single-point, add-station, change-model, move-to-host or raise-capacity
-    #[arg(long)]
+    /// Only this kind
+    #[arg(long, value_parser = parse::choice::<Kind>(), ignore_case = true)]
     kind: Option<Kind>,
-    /// open, dismissed, resolved or all
-    #[arg(long, default_value_t)]
+    /// Which to list
+    #[arg(long, value_parser = parse::choice::<Wanted>(), ignore_case = true, default_value_t)]
     state: Wanted,
+    #[command(flatten)]
+    limit: Limit,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -60,26 +69,17 @@ async fn list(client: &Client, filter: Filter) -> Result<()> {
         ("kind", filter.kind.map(|kind| kind.to_string())),
         ("state", Some(filter.state.to_string())),
     ];
-    let mut all = SuggestionList { suggestions: Vec::new(), next_cursor: None };
-    loop {
-        let request = client.get("/v1/suggestions").query(&query).query(&[("cursor", &all.next_cursor)]);
-        let page: SuggestionList = request.send().await?.json()?;
-        all.suggestions.extend(page.suggestions);
-        all.next_cursor = page.next_cursor;
-        if all.next_cursor.is_none() {
-            break;
-        }
-    }
-    if client.json {
-        return output::print_json(&serde_json::to_string(&all)?);
-    }
-    let names = client.board_names().await?;
-    let rows = all.suggestions.iter().map(|found| {
-        let lane = format!("{} / {}", crate::names::shown(&found.board_id, &names), found.advice.stage_key);
+    let found =
+        paging::rows(|| client.get("/v1/suggestions").query(&query), "suggestions", filter.limit).await?;
+    let names = client.names_to_show().await;
+    let row = |found: &Suggestion| {
+        let lane = format!("{} / {}", names::shown(&found.board_id, &names), found.advice.stage_key);
         let trouble = found.advice.content.trouble().to_owned();
         [found.id.to_string(), found.advice.kind.to_string(), lane, found.state().to_string(), trouble]
-    });
-    output::print(&output::table(["id", "kind", "lane", "state", "why"], rows, "No suggestions."))
+    };
+    found.show(client, |found| {
+        output::table(["id", "kind", "lane", "state", "why"], found.iter().map(row), "No suggestions.")
+    })
 }
 
 fn whole(suggestion: &Suggestion) -> String {

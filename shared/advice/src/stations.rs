@@ -1,6 +1,6 @@
 //! What a lane's stations lack, and which station of the registry would do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 use placement::{AgentId, Filter, Needs, Station, StationId};
@@ -76,10 +76,13 @@ impl Lane<'_> {
             .any(|member| *member.agent_id() == lack.agent && member.failed().any(Filter::is_about_station))
     }
 
-    /// A station that meets all the stage's needs: an unoccupied one first, then the lowest id.
+    /// A station that meets all the stage's needs, and does not serve it yet: unoccupied first, then by id.
     pub fn best_fit(&self) -> Option<&Station> {
         let needs = self.needs()?;
-        (self.present.registry?.values().filter(|station| self.meets(Some(station), needs)))
+        let serving: HashSet<_> =
+            self.fleet?.capable_members().flat_map(|it| &it.candidate.station_id).collect();
+        (self.present.registry?.values())
+            .filter(|station| self.meets(Some(station), needs) && !serving.contains(&station.station_id))
             .min_by_key(|station| (station.principal_id.is_some(), &station.station_id))
     }
 }

@@ -189,17 +189,23 @@ impl Proposal<'_> {
     }
 }
 
-pub(crate) fn advise(lane: &Lane) -> Vec<Advice> {
-    if lane.verdicts.last().is_none_or(|newest| newest.findings.chose) {
-        return Vec::new();
-    }
+/// For a lane whose cards find nobody.
+fn unblocking<'a>(lane: &'a Lane) -> [Option<Proposal<'a>>; 3] {
     let (moving, homeless) = match (Short::find(lane, |lack| lack.only_models().is_none()), lane.best_fit()) {
         (Some(short), Some(station)) => (move_to_host(short, station), None),
         (short, _) => (None, short),
     };
-    [change_model(lane), moving, add_station(lane, homeless), raise_capacity(lane)]
-        .into_iter()
-        .flatten()
-        .map(|proposal| proposal.into_advice(lane))
-        .collect()
+    [change_model(lane), moving, add_station(lane, homeless)]
+}
+
+pub(crate) fn advise(lane: &Lane) -> Vec<Advice> {
+    let mut proposals = Vec::new();
+    // A card that waits for a busy agent has a fit one, so such a wait does not keep a lane blocked.
+    if lane.verdicts.iter().rfind(|it| it.decision.is_some()).is_some_and(|newest| !newest.findings.chose) {
+        proposals.extend(unblocking(lane));
+    }
+    if lane.verdicts.last().is_some_and(|newest| !newest.findings.chose) {
+        proposals.push(raise_capacity(lane));
+    }
+    proposals.into_iter().flatten().map(|proposal| proposal.into_advice(lane)).collect()
 }

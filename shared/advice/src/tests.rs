@@ -226,6 +226,12 @@ fn a_lane_that_places_again_gets_no_proposal() {
 }
 
 #[test]
+fn a_lane_whose_one_fit_agent_is_busy_gets_no_proposal_about_the_others() {
+    let story = Story::default().blocked(2, &[("elm", &[Model]), ("oak", &[Model])]);
+    assert_eq!(story.placed(&[("elm", &[]), ("oak", &[Model])]).full(9, false, false).kinds(), []);
+}
+
+#[test]
 fn a_dismissal_lasts_until_the_advice_resolves_and_is_found_again() {
     let found = Story::default().placed(&[("oak", &[])]).advice();
     let run = |stored: &[Suggestion], found: &[Advice], millis: i64| {
