@@ -6,6 +6,8 @@ mod cards;
 mod changes;
 mod console;
 mod decisions;
+mod directory;
+mod doctor;
 mod document;
 mod error;
 mod explain;
@@ -27,6 +29,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use dispatch::Dispatcher;
+pub use doctor::checkup;
 use effects::{Secret, Time};
 use error::{Answer, ApiError};
 use store::Store;
@@ -46,6 +49,8 @@ pub struct Api {
     pub dispatcher: Dispatcher,
     /// The SHA-256 of the root token, in hex.
     pub root_token_hash: Secret,
+    /// The queue of the `sweep` function, which `doctor` reads.
+    pub ticks: aws::Queue<wire::queue::Tick>,
     /// The queue of the `train` function.
     pub trainings: aws::Queue<wire::models::TrainMessage>,
 }
@@ -63,6 +68,8 @@ impl Api {
 /// The routes that need a token.
 fn guarded_routes() -> Routes {
     (Routes::default().merge(boards::routes()))
+        .merge(directory::routes())
+        .merge(doctor::routes())
         .merge(stops::routes())
         .merge(decisions::routes())
         .merge(cards::routes())

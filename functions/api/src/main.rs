@@ -15,6 +15,7 @@ async fn main() -> Result<(), lambda_http::Error> {
     let api = Api {
         dispatcher: Dispatcher::on_aws(&aws, &effects, &environment).await?,
         root_token_hash: aws.secret(&root_token_hash),
+        ticks: aws.queue(&environment.read(settings::tick_queue_url)?),
         trainings: aws
             .queue(&environment.read(|reader| reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))?),
     };
