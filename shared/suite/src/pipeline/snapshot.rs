@@ -110,6 +110,7 @@ pub(super) struct CardRow {
     #[serde(default, deserialize_with = "or_none")]
     created_at: Option<Time>,
     stage_since: Option<Time>,
+    state_since: Option<Time>,
     archived_at: Option<IgnoredAny>,
     attempt_count: Option<u32>,
     last_agent_id: Option<AgentId>,
@@ -132,6 +133,7 @@ impl From<CardRow> for Card {
             due_at: row.due_at,
             created_at: row.created_at,
             stage_since: row.stage_since,
+            state_since: row.state_since,
             archived: row.archived_at.is_some(),
             attempt_count: row.attempt_count.unwrap_or_default(),
             last_agent: row.last_agent_id,
