@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use aws_sdk_sqs::Client;
-use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
+use aws_sdk_sqs::types::{QueueAttributeName, SendMessageBatchRequestEntry};
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -41,6 +41,16 @@ impl<M: Serialize> Queue<M> {
     /// Its URL.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// About how many messages are ready to be received.
+    pub async fn depth(&self) -> Result<u64, AwsError> {
+        let (reading, name) =
+            (format!("read queue {}", self.url), QueueAttributeName::ApproximateNumberOfMessages);
+        let request = self.client.get_queue_attributes().queue_url(&self.url).attribute_names(name.clone());
+        let answer = Box::pin(request.send()).await.map_err(|error| AwsError::from_sdk(&reading, &error))?;
+        let depth = answer.attributes().and_then(|attributes| attributes.get(&name)?.parse().ok());
+        depth.ok_or_else(|| AwsError::new(reading, "the answer has no number of messages"))
     }
 
     /// Queues `message`, to arrive after `delay`.

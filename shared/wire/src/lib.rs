@@ -3,6 +3,8 @@
 pub mod access;
 pub mod boards;
 pub mod decisions;
+pub mod directory;
+pub mod doctor;
 pub mod models;
 pub mod queue;
 pub mod stats;
