@@ -79,6 +79,11 @@ impl Estimate {
 }
 
 impl Figures {
+    /// The figures of worlds that each started at [`EPOCH`], whatever placed their cards.
+    pub fn of_worlds<'a>(worlds: impl IntoIterator<Item = &'a World>) -> Self {
+        Self::of(&worlds.into_iter().map(measure).collect_vec())
+    }
+
     pub(super) fn of(samples: &[Sample]) -> Self {
         let [mean_wait_seconds, p95_wait_seconds, success, done_per_hour, fairness] =
             std::array::from_fn(|figure| {

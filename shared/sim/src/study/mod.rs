@@ -1,6 +1,7 @@
 //! Does placing pay? One fleet and the same cards under each strategy, over several seeds.
 
 mod figures;
+mod fleet;
 mod planner;
 mod reads;
 mod reference;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 pub use figures::{Estimate, Figures};
+pub use fleet::Arrival;
 pub use scenario::{BadScenario, MAX_SEEDS, SHIPPED, Scenario};
 use serde::Serialize;
 use strum::{Display, VariantArray};

@@ -4,18 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use itertools::Itertools;
 use placement::rules::seconds;
-use placement::{BoardId, CardRef, Time};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
-use rand_distr::Exp1;
+use placement::{CardRef, Time};
 
 use super::planner::Planner;
 use super::reference::Reference;
 use super::{Scenario, Strategy};
-use crate::{Agent, Card, EPOCH, Stage, World};
+use crate::{EPOCH, World};
 
 /// From a card's becoming ready to a dispatcher's pass over it. The pass itself takes no time.
 const REACTION: Duration = Duration::from_millis(250);
@@ -53,34 +48,26 @@ impl Placer for NoPlacer {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
     End,
-    Arrival { board: BoardId, stream: usize },
+    Arrival(usize),
     Sweep,
     Pass(CardRef),
 }
 
 /// The world as it is at the end of the trial.
 pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<World, Overrun> {
-    // Apart from the world's own dice, so that every strategy gets the same fleet and the same cards.
-    let mut dice = Xoshiro256PlusPlus::seed_from_u64(!seed);
-    let window = if strategy == Strategy::Pull { 0 } else { scenario.settings.placement_window_seconds.0 };
-    let mut world = staged(scenario, seed, window, &mut dice);
-    let mut placer: Box<dyn Placer> = match strategy {
-        Strategy::Pull => Box::new(NoPlacer),
-        Strategy::Reference => Box::new(Reference::new(scenario)),
-        Strategy::Planner => Box::new(Planner::new(scenario)),
+    let (mut world, settings) = (World::new(EPOCH, seed), &scenario.settings);
+    let arrivals = scenario.stage(&mut world, seed);
+    let (mut placer, window_seconds): (Box<dyn Placer>, _) = match strategy {
+        Strategy::Pull => (Box::new(NoPlacer), 0),
+        Strategy::Reference => (Box::new(Reference::new(scenario)), settings.placement_window_seconds.0),
+        Strategy::Planner => (Box::new(Planner::new(scenario)), settings.placement_window_seconds.0),
     };
-    let streams: Vec<_> = scenario.streams().collect();
-    let mut next_arrival = |now: Time, board: BoardId, stream: usize| {
-        let mean_gap = 3600.0 * f64::from(streams[stream].burst.0) / streams[stream].per_hour.0;
-        let gap =
-            Duration::try_from_secs_f64(mean_gap * dice.sample::<f64, _>(Exp1)).unwrap_or(Duration::MAX);
-        Reverse((now + gap, Due::Arrival { board, stream }))
-    };
-    let mut agenda =
-        BinaryHeap::from([(EPOCH, Due::Sweep), (EPOCH + scenario.duration(), Due::End)].map(Reverse));
-    for (board, stream) in world.boards().iter().cartesian_product(0..streams.len()) {
-        agenda.push(next_arrival(EPOCH, board.id.clone(), stream));
-    }
+    world.boards.iter_mut().for_each(|board| board.window_seconds = window_seconds);
+    let mut agenda: BinaryHeap<_> = (arrivals.iter().enumerate())
+        .map(|(index, arrival)| (arrival.at, Due::Arrival(index)))
+        .chain([(EPOCH, Due::Sweep), (EPOCH + scenario.duration(), Due::End)])
+        .map(Reverse)
+        .collect();
 
     loop {
         agenda.extend(
@@ -89,60 +76,28 @@ pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<
         if agenda.peek().is_some_and(|Reverse((due, _))| world.step_towards(*due)) {
             continue;
         }
-        let timers = match agenda.pop() {
-            None | Some(Reverse((_, Due::End))) => return Ok(world),
-            Some(Reverse((now, Due::Arrival { board, stream }))) => {
-                for _ in 0..streams[stream].burst.0 {
-                    world.add_card(&board, Card::default().at(&streams[stream].skill));
-                }
-                if world.boards().iter().map(|board| board.waiting.len()).sum::<usize>() > MAX_BACKLOG {
-                    return Err(Overrun { minutes: now.since(EPOCH).as_secs() / 60 });
-                }
-                agenda.push(next_arrival(now, board, stream));
+        let timers = match agenda.pop().map(|Reverse((_, due))| due) {
+            None | Some(Due::End) => return Ok(world),
+            Some(Due::Arrival(index)) => {
+                arrivals[index].happen(&mut world);
+                check_backlog(&world)?;
                 continue;
             }
-            Some(Reverse((now, Due::Sweep))) => {
-                agenda.push(Reverse((now + seconds(scenario.settings.sweep_seconds.0), Due::Sweep)));
+            Some(Due::Sweep) => {
+                agenda.push(Reverse((world.now() + seconds(settings.sweep_seconds.0), Due::Sweep)));
                 placer.sweep(&mut world)
             }
-            Some(Reverse((_, Due::Pass(card)))) => placer.pass_over(&mut world, &card),
+            Some(Due::Pass(card)) => placer.pass_over(&mut world, &card),
         };
         agenda.extend(timers.into_iter().map(|(at, card)| Reverse((at, Due::Pass(card)))));
     }
 }
 
-/// The scenario's boards and agents, with no cards yet.
-fn staged(scenario: &Scenario, seed: u64, window_seconds: u32, dice: &mut Xoshiro256PlusPlus) -> World {
-    let mut world = World::new(EPOCH, seed);
-    world.hub_takes_pushes = scenario.pushes;
-    let skills = scenario.streams().map(|stream| &stream.skill).unique();
-    let stages: Vec<_> = skills
-        .flat_map(|skill| [Stage::lane(skill, skill), Stage::human(&format!("{skill}\ndone"))])
-        .collect();
-    let boards: Vec<_> = (0..scenario.boards.0).map(|_| world.add_board("", stages.clone())).collect();
-    boards.iter().for_each(|board| world.board_mut(board).window_seconds = window_seconds);
-
-    let mut fleet = Vec::new();
-    for group in scenario.groups() {
-        for boards in boards.chunks(if group.shared { boards.len() } else { 1 }) {
-            let agent = Agent {
-                capabilities: group.skills.clone(),
-                boards: boards.to_vec(),
-                pulls: true,
-                halts_at: group.no_show_after.map(|after| EPOCH + after.0),
-                poll_every: group.poll_every.0,
-                run_time: group.run_time.0,
-                run_spread: group.run_spread.0,
-                success_rate: group.success_rate.0,
-                ..Agent::new("")
-            };
-            fleet.extend(std::iter::repeat_n(agent, group.count.0 as usize));
-        }
+fn check_backlog(world: &World) -> Result<(), Overrun> {
+    let backlog: usize = world.boards().iter().map(|board| board.waiting.len()).sum();
+    if backlog > MAX_BACKLOG {
+        Err(Overrun { minutes: world.now().since(EPOCH).as_secs() / 60 })
+    } else {
+        Ok(())
     }
-    // Ids break ties, so the order of the file must not decide them.
-    fleet.shuffle(dice);
-    for (number, agent) in fleet.into_iter().enumerate() {
-        world.add_agent(Agent { name: format!("{number:05}"), ..agent });
-    }
-    world
 }

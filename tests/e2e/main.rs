@@ -1,0 +1,25 @@
+//! The whole dispatcher against the simulated suite. `rig` runs it in virtual time, `processes` in real time.
+
+mod advice;
+mod api;
+mod architecture;
+mod cli;
+mod console;
+mod deploy;
+mod events;
+mod fairness;
+mod faults;
+mod ladder;
+mod lambda;
+mod learning;
+mod messages;
+mod one_hold;
+mod processes;
+mod races;
+mod reads;
+mod rig;
+mod serve;
+mod simulating;
+mod stats;
+mod stops;
+mod transfer;
