@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# The long races, more seeds of the fault simulation than `cargo test` plays, and the replay of a seed.
+set -euo pipefail
+
+# With the whole workspace selected, nothing that `cargo test --workspace` built is built again.
+e2e() { "${CARGO:-cargo}" test --workspace --test e2e -- "$@"; }
+
+e2e --ignored races:: faults::
+FAULT_SEEDS=2..22 e2e faults::the_promises_hold
