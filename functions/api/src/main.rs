@@ -19,5 +19,6 @@ async fn main() -> Result<(), lambda_http::Error> {
         trainings: aws
             .queue(&environment.read(|reader| reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))?),
     };
-    lambda_http::run(api::router(api)).await
+    let has_tasks = environment.read(|reader| reader.text(task_api::CHAIN_ID).is_some())?;
+    lambda_http::run(api::router_documenting(api, has_tasks.then(task_api::openapi))).await
 }
