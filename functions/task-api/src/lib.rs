@@ -1,1 +1,91 @@
-//! task-api.
+//! The routes of paid tasks: accounts, pipelines, funding, results, logs, the ledger and console pages.
+//!
+//! Handlers only parse and answer. Who may do what is decided in `tasks`.
+
+mod accounts;
+mod console;
+mod extract;
+mod funded;
+mod ledger;
+mod logs;
+mod pipelines;
+mod refusal;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use effects::Secret;
+pub use tasks::CHAIN_ID;
+use tasks::{Chain, TaskError, Tasks};
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+
+use self::refusal::Refusal;
+
+/// The paths under which this function takes every request.
+pub const PREFIXES: [&str; 7] = [
+    "/v1/accounts",
+    "/v1/pipelines",
+    "/v1/tasks",
+    "/v1/routing-logs",
+    "/v1/balances",
+    "/v1/ledger",
+    console::PATH,
+];
+
+/// API Gateway gives up at 30 s, with an answer that says nothing.
+const ANSWER_WITHIN: Duration = Duration::from_secs(27);
+
+/// What the routes need.
+#[derive(Debug)]
+pub struct TaskApi {
+    /// The tasks.
+    pub tasks: Tasks,
+    /// Where payments are verified.
+    pub chain: Chain,
+    /// The SHA-256 of the operator's token.
+    pub root_token_hash: Secret,
+}
+
+type Api = Arc<TaskApi>;
+type Answer<T> = Result<T, Refusal>;
+
+fn documented_routes() -> OpenApiRouter<Api> {
+    [accounts::routes(), pipelines::routes(), funded::routes(), logs::routes(), ledger::routes()]
+        .into_iter()
+        .fold(OpenApiRouter::new(), OpenApiRouter::merge)
+}
+
+/// These routes' part of `/openapi.json`.
+pub fn openapi() -> OpenApi {
+    documented_routes().into_openapi()
+}
+
+/// The routes.
+pub fn router(api: TaskApi) -> Router {
+    let api = Arc::new(api);
+    Router::from(documented_routes())
+        .merge(console::routes())
+        .fallback(async || Refusal::from(TaskError::NotFound))
+        .method_not_allowed_fallback(async || {
+            Refusal::plain(StatusCode::METHOD_NOT_ALLOWED, "method not allowed")
+        })
+        .layer(from_fn_with_state(api.clone(), around))
+        .with_state(api)
+}
+
+async fn around(State(api): State<Api>, request: Request, next: Next) -> Response {
+    let mut answer = tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await.unwrap_or_else(|_| {
+        let cause = "this took too long, and may or may not have been done: send it again with the same Idempotency-Key";
+        Refusal::plain(StatusCode::SERVICE_UNAVAILABLE, cause).into_response()
+    });
+    // Some answers hold a token, and all are one account's.
+    answer.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    api.tasks.metrics.flush(api.tasks.clock.now());
+    answer
+}

@@ -1,1 +1,61 @@
-//! task-dispatch.
+//! The function that pushes funded tasks to their pipelines, and picks up what a crash left behind.
+
+use std::time::Duration;
+
+use aws::{AwsError, Batch};
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use effects::Time;
+use futures::future::join_all;
+use serde::Deserialize;
+use tasks::{Message, Tasks};
+
+/// What is kept back from an invocation's time, to say which messages were not handled.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(1);
+
+/// What invokes the function.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Trigger {
+    /// Messages of the task queue.
+    Messages(SqsEvent),
+    /// The schedule. Nothing in its event matters.
+    Schedule {},
+}
+
+/// Pushes tasks.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    /// The tasks.
+    pub tasks: Tasks,
+    /// Where pipelines reach our API.
+    pub public_url: String,
+}
+
+impl Worker {
+    /// Handles one invocation, which must end by `deadline`.
+    pub async fn handle(&self, trigger: Trigger, deadline: Time) -> Result<SqsBatchResponse, AwsError> {
+        let answer = match trigger {
+            Trigger::Messages(event) => Ok(self.handle_batch(Batch::read(event), deadline).await),
+            Trigger::Schedule {} => self.tasks.requeue_overdue().await.map(|_| SqsBatchResponse::default()),
+        };
+        self.tasks.metrics.flush(self.tasks.clock.now());
+        answer
+    }
+
+    /// All at once, so that a slow pipeline holds up no other.
+    async fn handle_batch(&self, batch: Batch<Message>, deadline: Time) -> SqsBatchResponse {
+        let time_left = (deadline - TIME_TO_ANSWER).since(self.tasks.clock.now());
+        let unhandled = join_all(batch.messages.iter().map(|(id, message)| async move {
+            let cause =
+                match tokio::time::timeout(time_left, self.tasks.handle(*message, &self.public_url)).await {
+                    Ok(Ok(())) => return None,
+                    Ok(Err(error)) => error.to_string(),
+                    Err(_) => "the invocation ran out of time".to_owned(),
+                };
+            tracing::error!(message_id = id, "tasks: {message:?} will come again: {cause}");
+            Some(id.clone())
+        }))
+        .await;
+        batch.answer(unhandled.into_iter().flatten())
+    }
+}

@@ -19,6 +19,7 @@ mod relay;
 mod served;
 mod server;
 mod services;
+pub mod paid;
 pub mod showcase;
 pub mod study;
 mod world;

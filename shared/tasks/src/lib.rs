@@ -1,1 +1,76 @@
-//! tasks.
+//! Paid tasks, with their own table: accounts, pipelines, payment checks, the ledger and routing logs.
+//!
+//! Money moves in two places only, each a single transaction: `fund` credits and debits a balance as it
+//! writes a task, and `advance` refunds one as it ends the task. `life` decides, without I/O, what becomes
+//! of a task. `docs/paid-tasks.md` lists the routes, keys and limits.
+
+mod account;
+mod advance;
+mod amount;
+mod chain;
+mod courier;
+mod endpoint;
+mod error;
+mod evm;
+mod fund;
+mod ids;
+mod insights;
+mod ledger;
+mod life;
+mod list;
+mod pipeline;
+mod settings;
+mod stored;
+mod table;
+mod task;
+mod text;
+mod token;
+
+use ::settings::Metrics;
+use aws::{Queue, Table};
+use effects::{Chance, Clock, Effects, TransportError};
+
+pub use account::{Account, AccountWithToken, NewAccount, Viewer};
+pub use advance::{Message, ResultReceipt};
+pub use amount::{Amount, BadAmount};
+pub use chain::{Chain, PaymentTerms, Token, Unpaid};
+pub use endpoint::{Endpoint, Reach};
+pub use error::TaskError;
+pub use evm::{Address, TransactionHash};
+pub use ids::{AccountId, PipelineId, TaskId};
+pub use insights::{Durations, Insights, RoleInsights};
+pub use ledger::{Balance, EntryKind, LedgerEntry};
+pub use list::{Cursor, Listing, LogFilter, Page};
+pub use pipeline::{NewPipeline, Pipeline, PipelineChange, RefundPolicy, RegisteredPipeline, Role};
+pub use settings::{CHAIN_ID, ChainSettings, DeployedSettings, PUBLIC_URL, PushSettings};
+pub use table::SCHEMA;
+pub use task::{Direction, Dispatch, Json, Report, RoutingLog, Status, Task, Verdict};
+
+use courier::Courier;
+
+/// Everything that can be done with paid tasks.
+#[derive(Clone, Debug)]
+pub struct Tasks {
+    table: Table,
+    queue: Queue<Message>,
+    courier: Courier,
+    chance: Chance,
+    /// The time.
+    pub clock: Clock,
+    /// What this invocation has counted.
+    pub metrics: Metrics,
+}
+
+impl Tasks {
+    /// The paid tasks in `table`, whose work waits in `queue`.
+    pub fn new(
+        settings: PushSettings,
+        table: Table,
+        queue: Queue<Message>,
+        effects: &Effects,
+        metrics: Metrics,
+    ) -> Result<Self, TransportError> {
+        let courier = Courier::new(settings, effects.clock)?;
+        Ok(Self { table, queue, courier, chance: effects.chance.clone(), clock: effects.clock, metrics })
+    }
+}

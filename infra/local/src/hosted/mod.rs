@@ -19,6 +19,8 @@ pub struct Shared {
     pub root_token_hash: Secret,
     /// Where this host's routes are reached, with no slash at its end.
     pub base_url: String,
+    /// Whether paid tasks are on.
+    pub has_tasks: bool,
 }
 
 /// The settings of every function.
@@ -50,6 +52,7 @@ impl Functions {
             dispatcher: self.placing.mount(platform).await?,
             root_token_hash: platform.secret(&self.root_token_hash),
             base_url: base_url.to_owned(),
+            has_tasks: self.tasks.are_on(),
         };
         self.relay.mount(platform, &shared);
         self.suggest.mount(platform, &shared).await?;

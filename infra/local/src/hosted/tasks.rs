@@ -1,20 +1,64 @@
-//! Paid tasks, under `serve`.
+//! The two functions of paid tasks. Unless they are configured, nothing of them is made or run.
 
-use settings::Reader;
+use std::time::Duration;
+
+use settings::{Metrics, Reader};
+use task_api::TaskApi;
+use task_dispatch::Worker;
+use tasks::{Chain, ChainSettings, PushSettings, Tasks};
 
 use super::Shared;
-use crate::platform::Platform;
+use crate::TASKS_TABLE;
+use crate::platform::{Function, Platform};
 
-/// What it reads from the environment.
+/// A batch waits for its slowest pipeline, so many must be able to wait at once.
+const TASK_DISPATCH: Function =
+    Function { name: "task-dispatch", timeout: Duration::from_mins(1), concurrency: 256 };
+const CHECK_SCHEDULE: Duration = Duration::from_mins(1);
+
+/// What they read from the environment.
 #[derive(Clone, Debug)]
-pub struct Settings {}
+pub struct Settings {
+    chain: Option<ChainSettings>,
+    push: PushSettings,
+    public_url: Option<String>,
+    metrics: Metrics,
+}
 
 impl Settings {
-    pub fn read(_reader: &mut Reader) -> Self {
-        Self {}
+    pub fn read(reader: &mut Reader) -> Self {
+        Self {
+            chain: ChainSettings::read_if_on(reader),
+            push: PushSettings::read(reader),
+            public_url: reader.url(tasks::PUBLIC_URL),
+            metrics: Metrics::read(reader),
+        }
     }
 
-    pub async fn mount(self, _platform: &mut Platform, _shared: &Shared) -> anyhow::Result<()> {
+    pub fn are_on(&self) -> bool {
+        self.chain.is_some()
+    }
+
+    pub async fn mount(self, platform: &mut Platform, shared: &Shared) -> anyhow::Result<()> {
+        let Some(chain) = self.chain else { return Ok(()) };
+        let (table, queue) =
+            (platform.table(TASKS_TABLE, tasks::SCHEMA).await?, platform.queue(TASK_DISPATCH).await?);
+        let tasks = Tasks::new(self.push, table, queue.clone(), &platform.effects, self.metrics)?;
+
+        let rpc_url = platform.secret(&chain.rpc_url);
+        let routes = task_api::router(TaskApi {
+            tasks: tasks.clone(),
+            chain: Chain::new(chain, rpc_url, platform.effects.http.clone()),
+            root_token_hash: shared.root_token_hash.clone(),
+        });
+        for prefix in task_api::PREFIXES {
+            platform.on_requests("task-api", prefix, routes.clone());
+        }
+
+        let worker = Worker { tasks, public_url: self.public_url.unwrap_or_else(|| shared.base_url.clone()) };
+        let work = move |trigger, deadline| async move { worker.handle(trigger, deadline).await };
+        platform.on_messages(TASK_DISPATCH, &queue, work.clone());
+        platform.on_schedule(TASK_DISPATCH, CHECK_SCHEDULE, work);
         Ok(())
     }
 }

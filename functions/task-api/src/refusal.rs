@@ -1,0 +1,68 @@
+//! How a request is turned down.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use tasks::{PaymentTerms, TaskError};
+use utoipa::ToSchema;
+
+/// Why a request was not carried out.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = TaskRefusal)]
+pub struct Refusal {
+    #[serde(skip)]
+    pub status: StatusCode,
+    /// The cause, and the cure where there is one.
+    pub error: String,
+    /// With 400: the field, header or parameter at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+    /// With 402: a word for programs, such as `unconfirmed` or `balance-too-low`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'static str>,
+    /// With 402: what to pay, and where.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payment: Option<Box<PaymentTerms>>,
+}
+
+impl Refusal {
+    pub fn plain(status: StatusCode, error: impl Into<String>) -> Self {
+        Self { status, error: error.into(), field: None, cause: None, payment: None }
+    }
+}
+
+impl From<TaskError> for Refusal {
+    fn from(error: TaskError) -> Self {
+        let text = error.to_string();
+        let with = |status| Self::plain(status, &text);
+        match error {
+            TaskError::Invalid { field, .. } => Self { field: Some(field), ..with(StatusCode::BAD_REQUEST) },
+            TaskError::Unauthorized => with(StatusCode::UNAUTHORIZED),
+            TaskError::Unpaid(cause, terms) => {
+                Self { cause: Some(cause.into()), payment: Some(terms), ..with(StatusCode::PAYMENT_REQUIRED) }
+            }
+            TaskError::Forbidden(_) => with(StatusCode::FORBIDDEN),
+            TaskError::NotFound => with(StatusCode::NOT_FOUND),
+            TaskError::Conflict(_) => with(StatusCode::CONFLICT),
+            TaskError::Unavailable(_) => with(StatusCode::SERVICE_UNAVAILABLE),
+            // Accounts are strangers, and are not told the names of tables.
+            TaskError::Aws(_) => {
+                tracing::error!("tasks: {text}");
+                let cure = "the store cannot be reached, and a write may or may not have been made: \
+                            send the request again, a task with the same Idempotency-Key";
+                Self::plain(StatusCode::SERVICE_UNAVAILABLE, cure)
+            }
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let mut answer = (self.status, Json(&self)).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            answer.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        answer
+    }
+}

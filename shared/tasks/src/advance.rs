@@ -1,0 +1,166 @@
+//! Moving a funded task on: pushing it, taking its result, and picking up what a crash left behind.
+
+use std::time::Duration;
+
+use aws::{AwsError, Query};
+use effects::Time;
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use settings::Unit;
+use utoipa::ToSchema;
+
+use crate::life::{Answer, Change, Phase, TaskRecord};
+use crate::table::{Kind, OWED, RACES, SHARDS, sortable};
+use crate::token::{digest, has_digest};
+use crate::{Dispatch, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
+
+/// How many overdue tasks of each shard one check queues. The next check takes the rest.
+const MAX_OVERDUE: usize = 500;
+/// The longest delay of SQS. A deadline further off is left to the scheduled check.
+const MAX_DELAY: Duration = Duration::from_mins(15);
+
+/// A hint on the task queue. It may come twice, late or never: the table says what is owed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Message {
+    /// Something may have fallen due for this task.
+    Advance(TaskId),
+    /// This pipeline could not be reached.
+    Sync(PipelineId),
+}
+
+/// The answer to a callback.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResultReceipt {
+    /// The task.
+    pub task_id: TaskId,
+    /// How it ended, by this result or by an earlier one.
+    pub status: Status,
+}
+
+/// The body of our POST.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Push<'a> {
+    task_id: TaskId,
+    #[serde(flatten)]
+    dispatch: &'a Dispatch,
+    deadline: Time,
+    callback_url: String,
+    callback_token: &'a str,
+}
+
+impl Tasks {
+    /// Acts on `message`. Pipelines are told to call back under `public_url`.
+    pub async fn handle(&self, message: Message, public_url: &str) -> Result<(), TaskError> {
+        let handled = match message {
+            Message::Advance(task) => self.advance(task, public_url).await,
+            Message::Sync(pipeline) => self.sync(&Viewer::Operator, pipeline).await.map(drop),
+        };
+        // After a restore, the queue may name what the table no longer has.
+        handled.or_else(|error| if matches!(error, TaskError::NotFound) { Ok(()) } else { Err(error) })
+    }
+
+    async fn advance(&self, id: TaskId, public_url: &str) -> Result<(), TaskError> {
+        let worker = self.chance.draw();
+        let read = self.task_record(id).await?;
+        let pipeline = self.pipeline_record(read.parties.pipeline);
+        let (task, pipeline) =
+            futures::join!(self.apply(read, |task, now| task.woken(worker, now)), pipeline);
+        let mut task = task?;
+        if task.is_sent_by(worker) {
+            let push = Push {
+                task_id: id,
+                dispatch: &task.dispatch,
+                deadline: task.deadline,
+                callback_url: format!("{}/v1/tasks/{id}/result", public_url.trim_end_matches('/')),
+                callback_token: task.callback_token.expose(),
+            };
+            let body =
+                serde_json::to_string(&push).expect("a push has string keys and no failing serialiser");
+            let answer = self.courier.push(&pipeline?.ok_or(TaskError::NotFound)?, id, body).await;
+            task = self.apply(task, |task, now| task.answered(worker, &answer, now)).await?;
+            if matches!(answer, Answer::Unreachable(_) | Answer::Http { status: 503, .. }) {
+                self.hint(Message::Sync(task.parties.pipeline), Duration::ZERO).await;
+            }
+        }
+        let now = self.clock.now();
+        match task.progress.phase {
+            Phase::Backoff { until } => self.hint(Message::Advance(id), until.since(now)).await,
+            Phase::Accepted if task.deadline < now + MAX_DELAY => {
+                self.hint(Message::Advance(id), task.deadline.since(now)).await;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Checks that `token` is the task's own. An unknown task is refused as a wrong token is.
+    async fn task_of_token(&self, id: TaskId, token: &str) -> Result<TaskRecord, TaskError> {
+        match self.task_record(id).await {
+            Ok(task) if has_digest(token, &digest(task.callback_token.expose())) => Ok(task),
+            Ok(_) | Err(TaskError::NotFound) => Err(TaskError::Unauthorized),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Ends a task with its pipeline's `report`, or only logs that if the task has ended.
+    pub async fn report(&self, id: TaskId, token: &str, report: &Report) -> Result<ResultReceipt, TaskError> {
+        let task = self.task_of_token(id, token).await?;
+        let task = self.apply(task, |task, now| task.reported(report, now)).await?;
+        Ok(ResultReceipt { task_id: id, status: task.status() })
+    }
+
+    /// Queues every task that is overdue: its message was lost, its worker died, or its deadline has passed.
+    pub async fn requeue_overdue(&self) -> Result<usize, AwsError> {
+        let now = sortable(self.clock.now());
+        let overdue =
+            |shard| Query::index(OWED, Kind::Tasks.partition(shard)).between("0", &now).limit(MAX_OVERDUE);
+        let queries: Vec<_> = (0..SHARDS).map(overdue).collect();
+        let found = try_join_all(queries.iter().map(|query| self.table.query(query))).await?;
+        let ids = found.iter().flatten().filter_map(|item| item.key().partition.parse().ok());
+        let messages: Vec<_> = ids.map(|id| (Message::Advance(id), Duration::ZERO)).collect();
+        let count = messages.len();
+        self.queue.send_all(messages).await?;
+        self.metrics.record("TasksRequeued", Unit::Count, count as u64);
+        Ok(count)
+    }
+
+    /// Queues `message` if it can. The scheduled check makes up for one that is lost.
+    pub(crate) async fn hint(&self, message: Message, delay: Duration) {
+        if let Err(error) = self.queue.send(message, delay).await {
+            tracing::warn!("tasks: {message:?} is left to the scheduled check: {error}");
+        }
+    }
+
+    /// Writes what `event` makes of `task`, from a fresh read if another writer was first. Gives the result.
+    async fn apply(
+        &self,
+        mut task: TaskRecord,
+        event: impl Fn(&TaskRecord, Time) -> Option<Change>,
+    ) -> Result<TaskRecord, TaskError> {
+        for _ in 0..RACES {
+            let Some(mut change) = event(&task, self.clock.now()) else { return Ok(task) };
+            change.task.progress.write_id = self.chance.draw();
+            if !self.table.transact(change.writes()?).await?.is_applied() {
+                task = self.task_record(task.id).await?;
+                // The SDK repeats a write whose reply was lost, and the repeat is refused.
+                if task.progress.write_id != change.task.progress.write_id {
+                    continue;
+                }
+            }
+            if change.ends {
+                let status = change.task.status();
+                self.metrics.count(if status == Status::Completed {
+                    "TasksCompleted"
+                } else {
+                    "TasksFailed"
+                });
+                tracing::info!(task_id = %task.id, "tasks: {} {status}", task.id);
+            }
+            return Ok(change.task);
+        }
+        Err(TaskError::contended(task.id))
+    }
+}

@@ -1,0 +1,49 @@
+//! Typed ids: a prefix and 24 hex digits.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) const ID_DIGITS: usize = 24;
+
+macro_rules! id {
+    ($(#[$meta:meta])* $name:ident, $noun:literal, $prefix:literal) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+        #[serde(try_from = "String", into = "String")]
+        #[schema(value_type = String)]
+        pub struct $name(pub(crate) [u8; ID_DIGITS / 2]);
+
+        impl FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let text = text.trim().to_ascii_lowercase();
+                let bytes = || hex::decode(text.strip_prefix($prefix)?).ok()?.try_into().ok();
+                bytes().map(Self).ok_or(concat!("not ", $noun, " id: write ", $prefix, " and 24 hex digits"))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}{}", $prefix, hex::encode(self.0))
+            }
+        }
+
+        crate::text::as_text!($name);
+    };
+}
+
+id!(
+    /// An account: `acc_` and 24 hex digits.
+    AccountId, "an account", "acc_"
+);
+id!(
+    /// A pipeline: `pip_` and 24 hex digits.
+    PipelineId, "a pipeline", "pip_"
+);
+id!(
+    /// A task: `tsk_` and 24 hex digits.
+    TaskId, "a task", "tsk_"
+);

@@ -1,0 +1,193 @@
+//! The life of a task, without I/O: each event turns the stored record into a [`Change`].
+//!
+//! ```text
+//! Queued ─▶ Sending ─▶ Accepted ─▶ Ended      a callback or the deadline ends it from any phase
+//!             ▲ ▼
+//!           Backoff
+//! ```
+
+mod change;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use effects::Time;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::change::{Change, Payload};
+use crate::table::Parties;
+use crate::token::Credential;
+use crate::{Dispatch, RefundPolicy, Report, Status, TaskId, Verdict};
+
+const MAX_ATTEMPTS: u32 = 8;
+/// Doubles with each attempt, so that the last comes about two minutes after the first.
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// How long an attempt has the task to itself: longer than a pipeline may take to answer.
+const SENDING_LEASE: Duration = Duration::from_secs(45);
+/// How late a queued message may be before it is taken for lost.
+const QUEUE_GRACE: Duration = Duration::from_secs(30);
+/// Past this many logs, a pipeline that keeps calling back is no longer logged.
+const MAX_LOGS: u32 = 32;
+
+/// What came of calling a pipeline.
+#[derive(Debug)]
+pub(crate) enum Answer {
+    /// It answered.
+    Http { status: u16, retry_after: Option<Duration>, body: Bytes },
+    /// No connection was made, so nothing was sent.
+    Unreachable(String),
+    /// It took the request, and gave no answer that can be used.
+    Broken(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Phase {
+    /// Funded, and not yet sent.
+    #[default]
+    Queued,
+    /// One worker, known by `worker`, is sending it.
+    Sending { worker: u64, until: Time },
+    /// It waits for a retry.
+    Backoff { until: Time },
+    /// The pipeline has it, and will call back.
+    Accepted,
+    /// It is over. The log numbered `log` says how.
+    Ended { verdict: Verdict, code: u16, log: u32, refunded: bool, at: Time },
+}
+
+/// A task as it is stored. Its logs are items beside it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskRecord {
+    pub id: TaskId,
+    pub parties: Parties,
+    pub pipeline_name: String,
+    pub dispatch: Dispatch,
+    pub refund_policy: RefundPolicy,
+    pub callback_token: Credential,
+    pub created_at: Time,
+    pub deadline: Time,
+    pub progress: Progress,
+}
+
+/// The part of a task that changes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Progress {
+    pub phase: Phase,
+    /// Raised by every write, each of which is conditional on it.
+    pub version: u32,
+    /// Drawn for each write, so that a writer can recognise its own.
+    pub write_id: u64,
+    pub attempts: u32,
+    pub logs: u32,
+    /// Whether the pipeline is known to have taken the task. Doubt goes to the payer.
+    pub reached: bool,
+    pub sent_at: Time,
+    pub updated_at: Time,
+}
+
+impl TaskRecord {
+    pub(crate) fn status(&self) -> Status {
+        match self.progress.phase {
+            Phase::Backoff { .. } => Status::Pending,
+            Phase::Queued | Phase::Sending { .. } | Phase::Accepted => Status::Running,
+            Phase::Ended { verdict: Verdict::Completed, .. } => Status::Completed,
+            Phase::Ended { verdict: Verdict::Failed, .. } => Status::Failed,
+        }
+    }
+
+    pub(crate) fn is_sent_by(&self, worker: u64) -> bool {
+        matches!(self.progress.phase, Phase::Sending { worker: holder, .. } if holder == worker)
+    }
+
+    /// When the scheduled check should step in, if nothing else has moved the task by then.
+    pub(crate) fn overdue_at(&self) -> Option<Time> {
+        match self.progress.phase {
+            Phase::Queued => Some(self.deadline.min(self.created_at + QUEUE_GRACE)),
+            Phase::Backoff { until } => Some(self.deadline.min(until + QUEUE_GRACE)),
+            Phase::Sending { until, .. } => Some(until),
+            Phase::Accepted => Some(self.deadline),
+            Phase::Ended { .. } => None,
+        }
+    }
+
+    /// A new task, with the log of its first attempt.
+    pub(crate) fn funded(self) -> Change {
+        let now = self.created_at;
+        Change::first(self, now).next_attempt()
+    }
+
+    /// Whatever has fallen due: an attempt by `worker`, or the end.
+    pub(crate) fn woken(&self, worker: u64, now: Time) -> Option<Change> {
+        let change = Change::after(self, now);
+        let sending = Phase::Sending { worker, until: now + SENDING_LEASE };
+        let give_up = |change: Change, cause| {
+            change.end(Verdict::Failed, if self.progress.reached { 500 } else { 503 }, Payload::error(cause))
+        };
+        Some(match self.progress.phase {
+            Phase::Ended { .. } => return None,
+            // The answer that may be on its way counts, even if the deadline passes meanwhile.
+            Phase::Sending { until, .. } if now < until => return None,
+            _ if now >= self.deadline => give_up(change, "the task passed its deadline"),
+            Phase::Accepted => return None,
+            Phase::Backoff { until } if now < until => return None,
+            Phase::Queued => change.enter(sending),
+            _ if self.progress.attempts >= MAX_ATTEMPTS => give_up(change, "the last attempt was cut short"),
+            Phase::Backoff { .. } | Phase::Sending { .. } => change.next_attempt().enter(sending),
+        })
+    }
+
+    /// The pipeline's answer to the attempt by `worker`.
+    pub(crate) fn answered(&self, worker: u64, answer: &Answer, now: Time) -> Option<Change> {
+        let (code, payload) = Payload::of_answer(answer);
+        let change = Change::after(self, now);
+        if matches!(self.progress.phase, Phase::Ended { .. }) {
+            return self.only_logged(code, payload, now);
+        }
+        Some(match (code, answer) {
+            (200, _) => change.reached().end(Verdict::Completed, code, payload),
+            (202, _) => change.reached().inbound(code, payload).enter(Phase::Accepted),
+            // Another worker has taken over, and its attempt may yet succeed.
+            _ if !self.is_sent_by(worker) => return self.only_logged(code, payload, now),
+            (429 | 503, Answer::Http { retry_after, .. }) => {
+                self.retry(change, code, payload, *retry_after, now)
+            }
+            (503, _) => self.retry(change, code, payload, None, now),
+            _ => change.reached().end(Verdict::Failed, code, payload),
+        })
+    }
+
+    fn retry(
+        &self,
+        change: Change,
+        code: u16,
+        payload: Payload,
+        asked: Option<Duration>,
+        now: Time,
+    ) -> Change {
+        let backoff = FIRST_BACKOFF * 2u32.pow(self.progress.attempts - 1);
+        let until = now + backoff.max(asked.unwrap_or_default());
+        if self.progress.attempts < MAX_ATTEMPTS && until < self.deadline {
+            change.inbound(code, payload).enter(Phase::Backoff { until })
+        } else {
+            change.end(Verdict::Failed, code, payload)
+        }
+    }
+
+    /// The pipeline's callback. The first result wins.
+    pub(crate) fn reported(&self, report: &Report, now: Time) -> Option<Change> {
+        let (code, payload) = Payload::of_report(report);
+        match self.progress.phase {
+            Phase::Ended { .. } => self.only_logged(code, payload, now),
+            _ => Some(Change::after(self, now).reached().end(report.status, code, payload)),
+        }
+    }
+
+    fn only_logged(&self, code: u16, payload: Payload, now: Time) -> Option<Change> {
+        (self.progress.logs < MAX_LOGS).then(|| Change::after(self, now).inbound(code, payload.late()))
+    }
+}
