@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use crate::client::{Client, Method};
+use crate::demo_tasks::Marketplace;
 use crate::output;
 
 const TELL_EVERY: Duration = Duration::from_millis(250);
@@ -36,6 +37,9 @@ pub struct Args {
     /// How long to run. Ctrl-C ends it sooner
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
     seconds: u64,
+    /// Show paid tasks instead: a payment, four round trips and a refund
+    #[arg(long)]
+    tasks: bool,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -52,12 +56,24 @@ pub async fn run(args: Args) -> Result<()> {
     let settings = (sim::settings(&suite.url).into_iter())
         .fold(Environment::from_iter(QUICK), |settings, (name, value)| settings.with(name, value))
         .with("SUPERDISPATCH_OPERATOR_TOKEN_SHA256", hex::encode(Sha256::digest(&token)));
+    let market = if args.tasks { Some(Marketplace::open(&effects).await?) } else { None };
+    let settings = market.iter().fold(settings, |settings, market| market.turn_on(settings));
     let backend = Embedded::in_memory().aws(&effects).await.into();
     let host = Host::start(settings.read(Functions::read)?, backend, effects.clone(), &url).await?;
     let (store, metrics) = (host.dispatcher.store.clone(), host.dispatcher.metrics.clone());
     let adviser = Adviser::new(settings.read(AdviceSettings::read)?, store, effects.clock, metrics);
     tokio::spawn(advise_often(adviser, effects.clock));
     tokio::spawn(host.serve(listener, std::future::pending()));
+    if let Some(market) = market {
+        market.trade(&url, &token).await?;
+        output::print(&format!(
+            "The console and the API stay up for {} s. Ctrl-C ends it sooner.",
+            args.seconds
+        ))?;
+        return Ok(timeout(Duration::from_secs(args.seconds), tokio::signal::ctrl_c())
+            .await
+            .unwrap_or(Ok(()))?);
+    }
     tokio::spawn(sim.clone().relay(url.clone(), effects.http));
 
     let client = Client::local(&url, &token)?;

@@ -8,6 +8,7 @@ mod client;
 mod dataset;
 mod decisions;
 mod demo;
+mod demo_tasks;
 mod doctor;
 mod failure;
 mod models;
@@ -89,8 +90,8 @@ enum Command {
     Models(models::Args),
     /// Download the training examples
     Dataset(dataset::Args),
-    /// Work with paid tasks
-    Tasks(tasks::Args),
+    #[command(flatten)]
+    Paid(tasks::Command),
     /// Read an export, or a SQLite store of SuperDispatch 0.0.1, into the table
     Import(transfer::ImportArgs),
     /// Write everything in the table as JSON Lines
@@ -128,7 +129,7 @@ async fn main() -> ExitCode {
         Command::Suggestions(args) => suggestions::run(args).await,
         Command::Models(args) => models::run(args).await,
         Command::Dataset(args) => dataset::run(args).await,
-        Command::Tasks(args) => tasks::run(args).await,
+        Command::Paid(command) => tasks::run(command).await,
         Command::Import(args) => transfer::import(args).await,
         Command::Export(args) => transfer::export(args).await,
         Command::ReleaseBoards(args) => release_boards::run(args).await,
