@@ -19,7 +19,8 @@ const WIDTH: usize = OWN_INPUTS.len() + 2;
 /// One example in this many, the newest, is held out.
 const HOLDOUT_ONE_IN: usize = 5;
 /// The objective is the summed log loss plus half this times the squared weights.
-const L2_PENALTY: f64 = 1.0;
+/// The two track records are nearly alike, and with less a small set gives them large, opposite weights.
+const L2_PENALTY: f64 = 10.0;
 const GRADIENT_TOLERANCE_AN_EXAMPLE: f64 = 1e-7;
 const MAX_ITERATIONS: u64 = 200;
 const LEAST_SCALE: f64 = 1e-9;

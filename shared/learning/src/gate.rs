@@ -12,6 +12,9 @@ use crate::{Flaw, LearnedRules, Mode, Model, Pin};
 
 /// A challenger that so many decisions have not settled makes way for a newer one.
 const PATIENCE_DECISIONS: u64 = 50_000;
+/// So does one whose trial has measured it this closely, and finds it under the margin. Failing a good model by
+/// mistake costs little, since its successor learns from the trial; keeping a middling one keeps that successor out.
+const MEASURED_WITHIN_PCT: f64 = 10.0;
 
 /// Where a model is in its career.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
@@ -253,7 +256,11 @@ impl Contender {
     /// Whether a challenger is shown not to be worth the margin, or has had its time.
     pub(crate) fn has_failed(&self, champion: Option<u32>, rules: &LearnedRules) -> bool {
         let lifts = [self.lift(&self.against_formula, rules), champion.and(self.lift_over_champion(rules))];
-        lifts.into_iter().flatten().any(|lift| lift.high_pct < rules.margin_pct.into())
+        let is_measured = |lift: Interval| {
+            self.basis(rules) == Basis::Trial && lift.high_pct - lift.estimate_pct <= MEASURED_WITHIN_PCT
+        };
+        let at_best = |lift: Interval| if is_measured(lift) { lift.estimate_pct } else { lift.high_pct };
+        lifts.into_iter().flatten().any(|lift| at_best(lift) < rules.margin_pct.into())
             || self.counts.recorded >= PATIENCE_DECISIONS + 100 * u64::from(rules.min_shadow)
     }
 

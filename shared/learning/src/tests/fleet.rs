@@ -114,6 +114,10 @@ impl Fleet {
         100.0 * successes / f64::from(count)
     }
 
+    pub fn has_champion(&self) -> bool {
+        self.league.seats.champion.is_some()
+    }
+
     /// The agents that can take a card, in the formula's order.
     fn eligible(&mut self) -> Vec<(AgentId, Terms)> {
         let terms = |agent: &Agent| Terms {
