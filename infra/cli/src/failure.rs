@@ -41,7 +41,7 @@ fn explain(status: u16, body: &str) -> String {
                 .into()
         }
         (404, Some(stated)) if stated == "not found" => {
-            "not found: check the id, and that its board was opted in".into()
+            "not found: check the id, that its board was opted in, and SUPERDISPATCH_URL".into()
         }
         (429, None) => "the API is throttling requests: try again shortly".into(),
         (500.., stated) => format!(

@@ -11,7 +11,8 @@ use serde_json::value::RawValue;
 use crate::client::{Client, Request};
 use crate::output;
 
-const MAX_PAGE: usize = 200;
+/// The most rows that the API gives at once.
+pub const MAX_PAGE: usize = 200;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Limit {

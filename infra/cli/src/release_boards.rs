@@ -2,14 +2,16 @@
 //!
 //! It talks to SuperPipeline alone, so it works when the dispatcher and its table are gone.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
-use effects::{Clock, Effects};
+use effects::{Clock, Effects, Secret};
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use placement::{Answer, BoardId, Card, CardRef, PrincipalId, rules::seconds};
 use serde::Serialize;
-use settings::{Environment, SuiteSettings};
+use settings::{Environment, SecretSetting, SuiteSettings};
 use suite::{Suite, SuiteError};
 
 use crate::failure::Failure;
@@ -108,7 +110,11 @@ impl Release {
 pub async fn run(args: Args) -> Result<()> {
     let settings = Environment::of_process().read(SuiteSettings::read)?;
     let effects = Effects::real()?;
-    let credential = aws::Aws::from_environment(&effects).await.secret(&settings.credential);
+    // AWS is not so much as looked for unless the credential is kept there.
+    let credential: Secret = match &settings.credential {
+        SecretSetting::Value(value) => Arc::new(value.clone()),
+        managed => aws::Aws::from_environment(&effects).await.secret(managed),
+    };
     let suite = dispatch::suite(&settings, credential, &effects);
 
     let all = suite.boards().await.map_err(|error| anyhow::Error::msg(with_cure(error)))?;

@@ -15,6 +15,7 @@ use crate::names::Names;
 use crate::output;
 use crate::paging::{self, Limit};
 
+/// For each page that a read takes, so that following a busy dispatcher costs it one request in this time.
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// A decision can be listed after a newer one: passes overlap, and the index lags.
 const OVERLAP: Duration = Duration::from_secs(30);
@@ -65,7 +66,8 @@ pub(super) async fn run(mut selection: Selection, backlog: Limit, names: &Names)
     loop {
         printed.advance();
         selection.filter.since = printed.floor;
-        tokio::time::sleep(POLL_EVERY).await;
+        let pages = 1 + printed.made_at_and_open.len() / paging::MAX_PAGE;
+        tokio::time::sleep(POLL_EVERY * pages as u32).await;
         let recent = match paging::rows(|| selection.without_candidates(), "decisions", Limit::NONE).await {
             Err(error) if error.downcast_ref().is_some_and(Failure::is_passing) => {
                 if !std::mem::replace(&mut failing, true) {
