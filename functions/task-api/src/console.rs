@@ -55,7 +55,7 @@ async fn list(State(api): State<Api>, _: SignedIn, listing: Answer<Params<Listin
         let page = api.tasks.tasks(&Viewer::Operator, &listing?.0, None).await?;
         let row = |task: &Task| {
             html! {
-                td { a href={ (PATH) "/" (task.id) } { (task.title) } }
+                td.words { a href={ (PATH) "/" (task.id) } { (task.title) } }
                 td { (task.agent_name) }
                 td { (task.role) }
                 td { (task.amount_fnd) }
@@ -121,11 +121,14 @@ fn tone(log: &RoutingLog) -> Tone {
 
 fn step(log: &RoutingLog) -> Markup {
     html! {
-        strong { (log.meaning()) }
-        @if log.direction == Direction::Inbound {
-            " " (badge(tone(log), log.status_code)) " after " (elapsed(Duration::from_millis(log.duration)))
+        h3 {
+            (log.meaning())
+            @if log.direction == Direction::Inbound {
+                " " (badge(tone(log), log.status_code))
+                small { " after " (elapsed(Duration::from_millis(log.duration))) }
+            }
         }
-        p { code { (log.payload) } }
+        code.payload { (log.payload) }
     }
 }
 

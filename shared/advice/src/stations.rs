@@ -44,8 +44,8 @@ pub(crate) fn in_words(needs: &Needs) -> String {
     let parts = [
         needs.isolation.map(|level| format!("{level} isolation")),
         list("the model", &needs.models, " or "),
-        list("the tools", &needs.tools, ", "),
-        list("the credentials", &needs.credentials, ", "),
+        list(if needs.tools.len() == 1 { "the tool" } else { "the tools" }, &needs.tools, ", "),
+        list("credentials for", &needs.credentials, ", "),
     ];
     parts.into_iter().flatten().join("; ")
 }

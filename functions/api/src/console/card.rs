@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use page::{Tone, aside, badge, length, panel, timeline};
-use placement::{CardRef, Decision, Status, Why};
+use placement::{CardRef, Decision, NoChoice, Situation, Status, Why};
 use store::decisions::{DecisionFilter, Listing, Record};
 
 use super::grid::grid;
@@ -17,11 +17,19 @@ pub(super) fn sentence(words: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// A card that nobody can be chosen for needs a person. One that is merely left to pull does not.
+pub(super) fn reason_tone(reason: NoChoice) -> Tone {
+    match reason {
+        NoChoice::NoneEligible | NoChoice::NoCandidates => Tone::Bad,
+        NoChoice::OneCandidate | NoChoice::AnyMatch => Tone::Plain,
+    }
+}
+
 fn outcome(decision: &Decision) -> (Tone, String) {
     let Some(outcome) = &decision.outcome else {
         return decision
             .reason
-            .map_or((Tone::Live, "open".to_owned()), |reason| (Tone::Warn, reason.to_string()));
+            .map_or((Tone::Live, "open".to_owned()), |reason| (reason_tone(reason), reason.to_string()));
     };
     let tone = match outcome.status {
         Status::Claimed => Tone::Good,
@@ -70,7 +78,8 @@ fn standing(why: &Why) -> Markup {
         @if !why.would_change.is_empty() {
             div { span.muted { "What would change that:" } ul { @for change in &why.would_change { li { (change) } } } }
         }
-        @if !why.agents.is_empty() { (grid("now", why.agents.iter(), None)) }
+        // The filters would reject a held card's own agent, for that very hold.
+        @if !why.agents.is_empty() && !matches!(why.state, Situation::Held { .. }) { (grid("now", why.agents.iter(), None)) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use maud::{Markup, html};
-use page::{Tone, badge};
+use page::Tone;
 
 const WIDTH: f64 = 520.0;
 const LEFT: f64 = 58.0;
@@ -86,7 +86,7 @@ impl Chart {
                     }
                     (marks)
                 }
-                figcaption { @for (tone, name) in legend { (badge(*tone, format!("● {name}"))) } }
+                figcaption { @for (tone, name) in legend { span.(tone.class()) { (name) } } }
             }
         }
     }

@@ -32,7 +32,11 @@ pub(super) fn grid(
 ) -> Markup {
     let (mut shown, others): (Vec<_>, Vec<_>) = agents.partition(|agent| agent.capable != Some(false));
     shown.sort_by_key(|agent| {
-        (Reverse(agent.score.map(|score| score.total)), !agent.is_member(), agent.failed().count())
+        (
+            Reverse(agent.score.map(|score| score.total)),
+            agent.fails(Filter::Capability),
+            agent.failed().count(),
+        )
     });
     let left_out = others.len() + shown.len().saturating_sub(AGENTS_SHOWN);
     shown.truncate(AGENTS_SHOWN);

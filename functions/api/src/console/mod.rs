@@ -35,6 +35,9 @@ struct Console {
 
 /// The console's routes. With `has_tasks` it links to the pages that `task-api` serves.
 pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
+    let now = async |visitor: Visitor, params: Params| {
+        visitor.show(Section::Now, async |api| now::page(api, params).await).await
+    };
     let card = async |visitor: Visitor, id: Result<Id<CardRef>, ApiError>| {
         visitor.show(Section::Now, async |api| card::page(api, id?.0).await).await
     };
@@ -44,7 +47,7 @@ pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
     let stats = async |visitor: Visitor, params: Params| {
         visitor.show(Section::Stats, async |api| stats::page(api, params).await).await
     };
-    (page::assets().route(HOME, get(async |visitor: Visitor| visitor.show(Section::Now, now::page).await)))
+    (page::assets().route(HOME, get(now)))
         .route("/console/", get(Redirect::permanent(HOME)))
         .route("/console/boards/{boardId}/cards/{cardId}", get(card))
         .route("/console/advice", get(advice))

@@ -4,15 +4,18 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use page::{Tone, aside, badge, countdown, length, panel, table, tiles};
 use placement::rules::seconds;
-use placement::{Decision, NoChoice, Situation, TierName, Time};
-use store::decisions::Listing;
+use placement::{Decision, Situation, Status, TierName, Time};
+use store::decisions::{DecisionFilter, Listing};
+use strum::VariantNames;
 use wire::status::{LiveCard, LiveCards};
 use wire::suggestions::State;
 
-use super::card::{outcome_badge, sentence};
-use super::{BoardNames, Content, card_link};
+use super::card::{outcome_badge, reason_tone, sentence};
+use super::{BoardNames, Content, card_link, choices};
+use crate::input::Params;
 use crate::{Api, ApiError};
 
+const ALL: &str = "all";
 const CARDS_SHOWN: usize = 50;
 const DECISIONS_SHOWN: usize = 10;
 
@@ -34,8 +37,7 @@ fn reason(situation: &Situation) -> (String, &'static str) {
 
 fn tone(situation: &Situation) -> Tone {
     match situation {
-        Situation::LeftToPull { reason: NoChoice::NoneEligible | NoChoice::NoCandidates, .. } => Tone::Bad,
-        Situation::LeftToPull { .. } => Tone::Plain,
+        Situation::LeftToPull { reason, .. } => reason_tone(*reason),
         _ => Tone::Warn,
     }
 }
@@ -95,7 +97,7 @@ impl Now<'_> {
 
     fn decision(&self, decision: &Decision) -> Markup {
         html! {
-            td { (card_link(&decision.card(), "")) }
+            td.words { code { (card_link(&decision.card(), "")) } }
             td { (self.names.lane(&decision.board_id, &decision.stage_key)) }
             td { @if let Some(agent) = &decision.chosen { code { (agent) } } @else { span.muted { "nobody" } } }
             td { (outcome_badge(decision)) }
@@ -117,8 +119,14 @@ async fn notices(api: &Api) -> Result<Vec<String>, ApiError> {
     Ok(notices.into_iter().flatten().collect())
 }
 
-pub(super) async fn page(api: &Api) -> Content {
-    let listing = Listing { without_candidates: true, ..Listing::default() };
+pub(super) async fn page(api: &Api, params: Params) -> Content {
+    let outcome = params
+        .read("outcome", "an outcome, or all", |word| {
+            if word == ALL { Some(None) } else { word.parse::<Status>().ok().map(Some) }
+        })?
+        .flatten();
+    let filter = DecisionFilter { outcome, ..DecisionFilter::default() };
+    let listing = Listing { filter, without_candidates: true, ..Listing::default() };
     let stored = async {
         Ok(futures::try_join!(
             api.store().suggestions(None),
@@ -128,18 +136,25 @@ pub(super) async fn page(api: &Api) -> Content {
     let (live, names, notices, (advice, latest)) =
         futures::try_join!(crate::cards::live(api, None), BoardNames::read(api), notices(api), stored)?;
     let now = Now { api, names, now: live.now };
-    let latest = latest.records.iter().map(|record| now.decision(&record.decision));
+    let rows = latest.records.iter().map(|record| now.decision(&record.decision));
+    let chosen = outcome.map_or(ALL.to_owned(), |outcome| outcome.to_string());
+    let latest = html! {
+        (choices("outcome", &chosen, [ALL].iter().chain(Status::VARIANTS).copied()))
+        @if latest.records.is_empty() { (aside("None lately.")) } @else {
+            (table("Latest decisions", &["Card", "Lane", "Chose", "Outcome", "When"], rows))
+        }
+    };
     let content = html! {
         @for notice in notices { p.notice { (notice) } }
         (tiles([
             ("Live holds", live.holds.len().to_string()),
-            ("Waiting for an agent", live.waiting.len().to_string()),
+            ("Waiting", live.waiting.len().to_string()),
             ("Left to pull", live.left_to_pull.len().to_string()),
             ("Open advice", advice.iter().filter(|found| found.state() == State::Open).count().to_string()),
         ]))
         (panel("Live holds", now.holds(&live.holds)))
         (panel("Cards without a hold, by reason", now.waiting(&live)))
-        (panel("Latest decisions", table("Latest decisions", &["Card", "Lane", "Chose", "Outcome", "When"], latest)))
+        (panel("Latest decisions", latest))
     };
     Ok(("Now".to_owned(), content))
 }
