@@ -95,7 +95,7 @@ impl<'a> Pass<'a> {
             if !self.prepare_another_round(ended, round).await {
                 break;
             }
-            plan = self.settle_and_plan(&ranker).await;
+            plan = self.plan(&ranker).await;
         }
         self.note_what_is_left(&plan);
         self.note_lines(&plan);
@@ -113,14 +113,18 @@ impl<'a> Pass<'a> {
         let Dispatcher { routing, store, effects, .. } = self.dispatcher;
         let (read, ranker) = futures::join!(self.read(scope, freshness), routing.ranker(store, effects));
         read?;
-        let mut plan = self.settle_and_plan(&ranker).await;
-        let overlooked = self.overlooked_cards(&plan);
-        if !overlooked.is_empty()
-            && self.read(&Scope { cards: overlooked, ..Scope::default() }, freshness).await.is_ok()
-        {
-            plan = self.settle_and_plan(&ranker).await;
+        Ok((self.plan(&ranker).await, ranker))
+    }
+
+    /// Plans the view, with any waiting card that has a claim on an agent that the plan would give away.
+    async fn plan(&mut self, ranker: &impl Ranker) -> Plan {
+        let plan = self.settle_and_plan(ranker).await;
+        let overlooked = Scope { cards: self.overlooked_cards(&plan), ..Scope::default() };
+        // Their own board's cached roster may still have that agent at work.
+        if overlooked.cards.is_empty() || self.read(&overlooked, Freshness::Fresh).await.is_err() {
+            return plan;
         }
-        Ok((plan, ranker))
+        self.settle_and_plan(ranker).await
     }
 
     /// A settlement that loses to another pass is tried again on what that pass left.

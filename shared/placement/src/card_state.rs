@@ -83,6 +83,8 @@ pub enum Evidence {
     /// Nothing yet.
     #[default]
     None,
+    /// It had had another run, and was idle again at this time.
+    IdleSince(Time),
     /// It was ready and idle for longer than it takes to come.
     StayedAway,
     /// It could not come, so it is not to blame and the card should move on.

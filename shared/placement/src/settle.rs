@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use crate::assess::Question;
 use crate::change::Draft;
 use crate::claim::Claim;
 use crate::filters::Check;
+use crate::pool::Member;
 use crate::rules::{CLOCK_ALLOWANCE, seconds};
 use crate::{
     AgentState, CardRef, CardView, Change, Detail, Evidence, Filter, NotReady, OpenHold, Outcome, Settlement,
@@ -167,37 +169,17 @@ impl Draft<'_> {
         if !seen.placing {
             return self.release(0, Detail::BoardStopped);
         }
-        let open = &self.change.state.open[0];
-        let found = if self.view.agents.get(&open.agent).is_some_and(|agent| agent.is_drained(self.now)) {
-            Some(Evidence::Excused(Detail::AgentDrained))
+        let (view, now) = (self.view, self.now);
+        let open = &mut self.change.state.open[0];
+        if matches!(open.evidence, Evidence::Excused(_)) {
+            return;
+        }
+        if view.agents.get(&open.agent).is_some_and(|agent| agent.is_drained(now)) {
+            open.evidence = Evidence::Excused(Detail::AgentDrained);
         } else if seen.not_ready.is_some() {
-            Some(Evidence::Excused(Detail::CardMoved))
-        } else {
-            self.availability(open, seen)
-        };
-        let evidence = &mut self.change.state.open[0].evidence;
-        if let Some(found) = found.filter(|_| !matches!(evidence, Evidence::Excused(_))) {
-            *evidence = found;
-        }
-    }
-
-    /// What the pool shows of the agent, if it was read late enough in the hold to tell.
-    fn availability(&self, open: &OpenHold, seen: &CardView) -> Option<Evidence> {
-        let telling_from = open.grant?.confirmed_at + TIME_TO_COME;
-        let question =
-            self.view.question(&self.change.card, self.now).filter(|_| seen.read_at >= telling_from)?;
-        let unavailable = Some(Evidence::Excused(Detail::AgentUnavailable));
-        let Some(member) = question.pool.member(&open.agent) else { return unavailable };
-        if member.load.read_at < telling_from {
-            return None;
-        }
-        let unread = AgentState::default();
-        let subject = question.subject(member, &unread);
-        let hindered = HINDRANCES.into_iter().any(|filter| subject.check(filter) != Check::Pass);
-        if hindered || member.load.last_seen != open.last_seen {
-            unavailable
-        } else {
-            Some(Evidence::StayedAway)
+            open.evidence = Evidence::Excused(Detail::CardMoved);
+        } else if let Some((question, grant)) = view.question(&self.change.card, now).zip(open.grant) {
+            watch(open, grant.confirmed_at, seen.read_at, &question);
         }
     }
 
@@ -230,6 +212,28 @@ impl Draft<'_> {
             (_, None) => {}
         }
         self.change.state.forget();
+    }
+}
+
+/// Notes what the pool shows of the agent, if it and the card were read late enough in the hold to tell.
+fn watch(open: &mut OpenHold, held_since: Time, card_read_at: Time, question: &Question) {
+    let (member, unread) = (question.pool.member(&open.agent), AgentState::default());
+    let read_at = member.map_or(card_read_at, |member| member.load.read_at.min(card_read_at));
+    if read_at < held_since + TIME_TO_COME {
+        return;
+    }
+    let is_free = |member: &&Member| {
+        let subject = question.subject(member, &unread);
+        HINDRANCES.into_iter().all(|filter| subject.check(filter) == Check::Pass)
+    };
+    match (member.filter(is_free), open.evidence) {
+        (None, _) => open.evidence = Evidence::Excused(Detail::AgentUnavailable),
+        // It has run since, or the decision saw an old roster. Either way the watch starts again.
+        (Some(member), _) if member.load.last_seen != open.last_seen => {
+            (open.last_seen, open.evidence) = (member.load.last_seen, Evidence::IdleSince(question.now));
+        }
+        (Some(_), Evidence::IdleSince(since)) if read_at < since + TIME_TO_COME => {}
+        (Some(_), _) => open.evidence = Evidence::StayedAway,
     }
 }
 

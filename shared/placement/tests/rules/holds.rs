@@ -84,6 +84,16 @@ fn an_agent_that_is_busy_elsewhere_is_passed_over_at_once_and_not_blamed() {
 }
 
 #[test]
+fn an_agent_that_has_run_since_the_decision_keeps_its_hold_and_is_watched_afresh() {
+    for (second_look, end) in [(13, "superseded (lapsed-unproven)"), (14, "expired (no-show)")] {
+        let mut scene = held();
+        scene.agents[0].row().last_dispatched_at = Some(START);
+        assert_eq!(scene.pass_at(8).pass_at(second_look).story(), ["a 60s"]);
+        assert_eq!(scene.pass_at(60).story()[0], format!("a 60s {end}"));
+    }
+}
+
+#[test]
 fn a_hold_that_nobody_can_take_over_is_released_when_its_agent_cannot_come() {
     let mut scene = held();
     scene.agents.iter_mut().for_each(|agent| agent.row().busy = true);
