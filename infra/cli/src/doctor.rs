@@ -26,14 +26,15 @@ pub async fn run(Args { direct, remote }: Args) -> Result<()> {
         if direct { check_here().await } else { remote.client()?.get("/v1/doctor").send().await?.json() }
     });
     let checkup: Checkup = checkup.await?;
-    if remote.json {
+    // A closed pipe must not hide a failed check.
+    let printed = if remote.json {
         output::print_json(&serde_json::to_string(&checkup)?)
     } else {
         output::print(&report(&checkup))
-    }?;
+    };
     let failed = checkup.checks.iter().filter(|check| check.verdict == CheckVerdict::Failed);
     ensure!(checkup.ok, "failed: {}", failed.map(|check| &check.name).unique().join(", "));
-    Ok(())
+    printed
 }
 
 /// Unlike a function's start, this neither stops at a bad table nor marks a new one.

@@ -132,13 +132,13 @@ pub async fn run(args: Args) -> Result<()> {
     let released: Vec<_> = work.inspect(|_| progress.inc(1)).collect().await;
     progress.finish_and_clear();
 
-    if args.json {
-        output::print_json(&serde_json::json!({"done": args.yes, "boards": released}).to_string())?;
+    let printed = if args.json {
+        output::print_json(&serde_json::json!({"done": args.yes, "boards": released}).to_string())
     } else {
-        output::print(&report(&released, args.yes))?;
-    }
+        output::print(&report(&released, args.yes))
+    };
     match released.iter().filter(|board| !board.errors.is_empty()).count() {
-        0 => Ok(()),
+        0 => printed,
         failed => bail!("{failed} of {} boards may still delay cards", released.len()),
     }
 }

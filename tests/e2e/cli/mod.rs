@@ -2,6 +2,7 @@
 
 mod doctor;
 mod faults;
+mod models;
 mod operating;
 mod release_boards;
 
