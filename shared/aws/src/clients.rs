@@ -14,6 +14,7 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 use effects::{Effects, Http};
+use futures::future::BoxFuture;
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(8);
@@ -43,21 +44,23 @@ impl Aws {
         Self::load(loader, effects).await
     }
 
-    async fn load(loader: ConfigLoader, effects: &Effects) -> Self {
-        let connector = SharedHttpConnector::new(OverTransport(effects.http.clone()));
-        let timeouts = TimeoutConfig::builder()
-            .operation_attempt_timeout(ATTEMPT_TIMEOUT)
-            .operation_timeout(OPERATION_TIMEOUT);
-        let loader = loader
-            .http_client(http_client_fn(move |_, _| connector.clone()))
-            .retry_config(
-                RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(FIRST_BACKOFF),
-            )
-            .timeout_config(timeouts.build())
-            .stalled_stream_protection(
-                aws_config::stalled_stream_protection::StalledStreamProtectionConfig::disabled(),
-            );
-        Self { config: loader.load().await, effects: effects.clone() }
+    fn load(loader: ConfigLoader, effects: &Effects) -> BoxFuture<'_, Self> {
+        Box::pin(async move {
+            let connector = SharedHttpConnector::new(OverTransport(effects.http.clone()));
+            let timeouts = TimeoutConfig::builder()
+                .operation_attempt_timeout(ATTEMPT_TIMEOUT)
+                .operation_timeout(OPERATION_TIMEOUT);
+            let loader = loader
+                .http_client(http_client_fn(move |_, _| connector.clone()))
+                .retry_config(
+                    RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(FIRST_BACKOFF),
+                )
+                .timeout_config(timeouts.build())
+                .stalled_stream_protection(
+                    aws_config::stalled_stream_protection::StalledStreamProtectionConfig::disabled(),
+                );
+            Self { config: loader.load().await, effects: effects.clone() }
+        })
     }
 }
 

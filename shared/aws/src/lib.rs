@@ -1,6 +1,8 @@
 //! SDK clients, the table and typed queues, with their retries and paging.
 //!
 //! This crate knows how AWS behaves and nothing of cards: what is stored, and under which key, is `store`'s job.
+//!
+//! Each SDK call sits behind a boxed future, so that its code is compiled here once and not in every caller.
 
 mod clients;
 mod error;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::item::{PARTITION, SORT};
 use crate::{Attribute, AwsError, Item, Table};
+use futures::future::BoxFuture;
 
 /// A global secondary index. It projects keys only, so that updating an item does not rewrite it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,38 +82,46 @@ impl Table {
     }
 
     /// One page of `query`, after `start`.
-    pub async fn query_page(&self, query: &Query, start: Option<Item>) -> Result<Page, AwsError> {
-        let (partition, sort) = query.index.map_or((PARTITION, SORT), |index| (index.name, index.sort));
-        let mut condition = format!("{partition} = :partition");
-        let mut values =
-            HashMap::from([(":partition".to_owned(), Attribute::from(query.partition.as_str()).0)]);
-        if let Some((low, high)) = &query.between {
-            condition += &format!(" AND {sort} BETWEEN :low AND :high");
-            values.extend(Item::default().with(":low", low.as_str()).with(":high", high.as_str()).0);
-        }
-        let request = (self.client.query().table_name(&self.name))
-            .set_index_name(query.index.map(|index| index.name.to_owned()))
-            .consistent_read(query.index.is_none())
-            .key_condition_expression(condition)
-            .set_expression_attribute_values(Some(values))
-            .scan_index_forward(!query.descending)
-            .set_limit(query.limit.map(|limit| i32::try_from(limit).unwrap_or(i32::MAX)))
-            .set_exclusive_start_key(start.map(|key| key.0));
-        let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-        Ok(Page {
-            items: answer.items.into_iter().flatten().map(Item).collect(),
-            next: answer.last_evaluated_key.map(Item),
+    pub fn query_page<'a>(
+        &'a self,
+        query: &'a Query,
+        start: Option<Item>,
+    ) -> BoxFuture<'a, Result<Page, AwsError>> {
+        Box::pin(async move {
+            let (partition, sort) = query.index.map_or((PARTITION, SORT), |index| (index.name, index.sort));
+            let mut condition = format!("{partition} = :partition");
+            let mut values =
+                HashMap::from([(":partition".to_owned(), Attribute::from(query.partition.as_str()).0)]);
+            if let Some((low, high)) = &query.between {
+                condition += &format!(" AND {sort} BETWEEN :low AND :high");
+                values.extend(Item::default().with(":low", low.as_str()).with(":high", high.as_str()).0);
+            }
+            let request = (self.client.query().table_name(&self.name))
+                .set_index_name(query.index.map(|index| index.name.to_owned()))
+                .consistent_read(query.index.is_none())
+                .key_condition_expression(condition)
+                .set_expression_attribute_values(Some(values))
+                .scan_index_forward(!query.descending)
+                .set_limit(query.limit.map(|limit| i32::try_from(limit).unwrap_or(i32::MAX)))
+                .set_exclusive_start_key(start.map(|key| key.0));
+            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            Ok(Page {
+                items: answer.items.into_iter().flatten().map(Item).collect(),
+                next: answer.last_evaluated_key.map(Item),
+            })
         })
     }
 
     /// One page of every item, in no order. Only an export scans.
-    pub async fn scan_page(&self, start: Option<Item>) -> Result<Page, AwsError> {
-        let request = self.client.scan().table_name(&self.name).consistent_read(true);
-        let answer = request.set_exclusive_start_key(start.map(|key| key.0)).send().await;
-        let answer = answer.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-        Ok(Page {
-            items: answer.items.into_iter().flatten().map(Item).collect(),
-            next: answer.last_evaluated_key.map(Item),
+    pub fn scan_page(&self, start: Option<Item>) -> BoxFuture<'_, Result<Page, AwsError>> {
+        Box::pin(async move {
+            let request = self.client.scan().table_name(&self.name).consistent_read(true);
+            let answer = request.set_exclusive_start_key(start.map(|key| key.0)).send().await;
+            let answer = answer.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            Ok(Page {
+                items: answer.items.into_iter().flatten().map(Item).collect(),
+                next: answer.last_evaluated_key.map(Item),
+            })
         })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::{QueueAttributeName, SendMessageBatchRequestEntry};
+use futures::future::BoxFuture;
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -73,26 +74,34 @@ impl<M: Serialize> Queue<M> {
             )
         };
         let entries: Vec<_> = messages.into_iter().enumerate().map(entry).collect();
-        try_join_all(entries.chunks(MAX_MESSAGES_A_SEND).map(|batch| self.send_batch(batch.to_vec())))
-            .await
-            .map(drop)
+        try_join_all(
+            entries
+                .chunks(MAX_MESSAGES_A_SEND)
+                .map(|batch| send_batch(&self.client, &self.url, batch.to_vec())),
+        )
+        .await
+        .map(drop)
     }
+}
 
-    async fn send_batch(&self, mut unsent: Vec<SendMessageBatchRequestEntry>) -> Result<(), AwsError> {
-        let sending = || format!("send to queue {}", self.url);
+fn send_batch<'a>(
+    client: &'a Client,
+    url: &'a str,
+    mut unsent: Vec<SendMessageBatchRequestEntry>,
+) -> BoxFuture<'a, Result<(), AwsError>> {
+    Box::pin(async move {
+        let sending = || format!("send to queue {url}");
         let mut cause = String::new();
         for _ in 0..TRIES {
-            let request =
-                self.client.send_message_batch().queue_url(&self.url).set_entries(Some(unsent.clone()));
+            let request = client.send_message_batch().queue_url(url).set_entries(Some(unsent.clone()));
             // A 200 can hide failed entries.
-            let failed =
-                Box::pin(request.send()).await.map_err(|error| AwsError::from_sdk(sending(), &error))?.failed;
+            let failed = request.send().await.map_err(|error| AwsError::from_sdk(sending(), &error))?.failed;
             let Some(first) = failed.first() else { return Ok(()) };
             cause = format!("{}: {}", first.code, first.message().unwrap_or("no message"));
             unsent.retain(|entry| failed.iter().any(|failure| failure.id == entry.id));
         }
         Err(AwsError::new(sending(), cause))
-    }
+    })
 }
 
 /// The messages of one invocation, and which of them must come again.

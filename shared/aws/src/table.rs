@@ -6,6 +6,7 @@ use std::time::Duration;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, WriteRequest};
 use effects::Chance;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
@@ -68,15 +69,17 @@ impl Table {
     }
 
     /// The item at `key`, read consistently.
-    pub async fn get(&self, key: &Key) -> Result<Option<Item>, AwsError> {
-        let request = self
-            .client
-            .get_item()
-            .table_name(&self.name)
-            .set_key(Some(Item::at(key).0))
-            .consistent_read(true);
-        let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-        Ok(answer.item.map(Item))
+    pub fn get<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<Option<Item>, AwsError>> {
+        Box::pin(async move {
+            let request = self
+                .client
+                .get_item()
+                .table_name(&self.name)
+                .set_key(Some(Item::at(key).0))
+                .consistent_read(true);
+            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            Ok(answer.item.map(Item))
+        })
     }
 
     /// The items at `keys`. A key that is missing from the result has no item: an unread one is an error.
@@ -92,28 +95,35 @@ impl Table {
         Ok(items.into_iter().map(|item| (item.key(), item)).collect())
     }
 
-    async fn get_batch(&self, keys: &[Key], consistency: Consistency) -> Result<Vec<Item>, AwsError> {
-        let mut unread: Vec<_> = keys.iter().map(|key| Item::at(key).0).collect();
-        let mut items = Vec::new();
-        for attempt in 0..TRIES {
-            self.pause_before(attempt).await;
-            let wanted = KeysAndAttributes::builder()
-                .set_keys(Some(unread))
-                .consistent_read(consistency == Consistency::Strong);
-            let request = self.client.batch_get_item().request_items(&self.name, built(wanted.build()));
-            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-            items.extend(answer.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item));
-            unread = answer
-                .unprocessed_keys
-                .into_iter()
-                .flat_map(HashMap::into_values)
-                .flat_map(|left| left.keys)
-                .collect();
-            if unread.is_empty() {
-                return Ok(items);
+    fn get_batch<'a>(
+        &'a self,
+        keys: &'a [Key],
+        consistency: Consistency,
+    ) -> BoxFuture<'a, Result<Vec<Item>, AwsError>> {
+        Box::pin(async move {
+            let mut unread: Vec<_> = keys.iter().map(|key| Item::at(key).0).collect();
+            let mut items = Vec::new();
+            for attempt in 0..TRIES {
+                self.pause_before(attempt).await;
+                let wanted = KeysAndAttributes::builder()
+                    .set_keys(Some(unread))
+                    .consistent_read(consistency == Consistency::Strong);
+                let request = self.client.batch_get_item().request_items(&self.name, built(wanted.build()));
+                let answer =
+                    request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+                items.extend(answer.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item));
+                unread = answer
+                    .unprocessed_keys
+                    .into_iter()
+                    .flat_map(HashMap::into_values)
+                    .flat_map(|left| left.keys)
+                    .collect();
+                if unread.is_empty() {
+                    return Ok(items);
+                }
             }
-        }
-        Err(AwsError::new(self.reading(), "it keeps leaving keys unprocessed, so it is throttled"))
+            Err(AwsError::new(self.reading(), "it keeps leaving keys unprocessed, so it is throttled"))
+        })
     }
 
     /// Stores `items`, each over whatever is at its key. Their keys must differ.
@@ -128,18 +138,21 @@ impl Table {
         stream::iter(writes).buffer_unordered(BATCHES_IN_FLIGHT).try_collect().await
     }
 
-    async fn put_batch(&self, mut unwritten: Vec<WriteRequest>) -> Result<(), AwsError> {
-        for attempt in 0..TRIES {
-            self.pause_before(attempt).await;
-            let request = self.client.batch_write_item().request_items(&self.name, unwritten);
-            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
-            unwritten =
-                answer.unprocessed_items.into_iter().flat_map(HashMap::into_values).flatten().collect();
-            if unwritten.is_empty() {
-                return Ok(());
+    fn put_batch(&self, mut unwritten: Vec<WriteRequest>) -> BoxFuture<'_, Result<(), AwsError>> {
+        Box::pin(async move {
+            for attempt in 0..TRIES {
+                self.pause_before(attempt).await;
+                let request = self.client.batch_write_item().request_items(&self.name, unwritten);
+                let answer =
+                    request.send().await.map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
+                unwritten =
+                    answer.unprocessed_items.into_iter().flat_map(HashMap::into_values).flatten().collect();
+                if unwritten.is_empty() {
+                    return Ok(());
+                }
             }
-        }
-        Err(AwsError::new(self.writing(), "it keeps leaving items unprocessed, so it is throttled"))
+            Err(AwsError::new(self.writing(), "it keeps leaving items unprocessed, so it is throttled"))
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure::AllOld;
 use aws_sdk_dynamodb::types::error::ConditionalCheckFailedException;
 use aws_sdk_dynamodb::types::{AttributeValue, CancellationReason, Delete, Put, TransactWriteItem, Update};
+use futures::future::BoxFuture;
 
 use crate::table::{TRIES, built};
 use crate::{Attribute, AwsError, Item, Key, Table};
@@ -119,19 +120,21 @@ impl Table {
     /// Applies all of `writes` or none. A lone write needs no transaction, which would double its price.
     ///
     /// The SDK repeats a call whose reply was lost, so a refusal may have met the caller's own write.
-    pub async fn transact(&self, writes: Vec<Write>) -> Result<Written, AwsError> {
-        for attempt in 0..TRIES {
-            self.pause_before(attempt).await;
-            let tried = match writes.as_slice() {
-                [] => Some(Written::Applied),
-                [write] => Box::pin(self.try_alone(write.clone())).await?,
-                _ => Box::pin(self.try_together(writes.clone())).await?,
-            };
-            if let Some(written) = tried {
-                return Ok(written);
+    pub fn transact(&self, writes: Vec<Write>) -> BoxFuture<'_, Result<Written, AwsError>> {
+        Box::pin(async move {
+            for attempt in 0..TRIES {
+                self.pause_before(attempt).await;
+                let tried = match writes.as_slice() {
+                    [] => Some(Written::Applied),
+                    [write] => self.try_alone(write.clone()).await?,
+                    _ => self.try_together(writes.clone()).await?,
+                };
+                if let Some(written) = tried {
+                    return Ok(written);
+                }
             }
-        }
-        Err(AwsError::new(self.writing(), "it keeps meeting other transactions or throttling"))
+            Err(AwsError::new(self.writing(), "it keeps meeting other transactions or throttling"))
+        })
     }
 
     async fn try_alone(&self, write: Write) -> Tried {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws::{Aws, Queue};
 use effects::{Effects, Secret};
+use futures::future::BoxFuture;
 use placement::{Action, Board, BoardId, CardRef, Sight, StageKey, Tier, Why};
 use settings::{BadSettings, Environment, Metrics, PassSettings, Reader, ServiceSetting, SuiteSettings};
 use store::{Store, StoreError};
@@ -162,41 +163,45 @@ impl Dispatcher {
     }
 
     /// Runs one pass. It fails only if it cannot start: what goes wrong later is in the report.
-    pub async fn run(&self, scope: Scope) -> Result<Report, StoreError> {
-        Box::pin(Pass::new(self, Mode::Live).run(scope)).await
+    pub fn run(&self, scope: Scope) -> BoxFuture<'_, Result<Report, StoreError>> {
+        Box::pin(Pass::new(self, Mode::Live).run(scope))
     }
 
     /// What a sweep of one board, or of all, would do now. It writes nothing, here or upstream.
-    pub async fn dry_run(&self, board: Option<BoardId>) -> Result<Plan, StoreError> {
-        let boards = match board {
-            Some(board) => vec![board],
-            None => self.store.boards().await?.into_iter().map(|board| board.board_id).collect(),
-        };
-        let mut pass = Pass::new(self, Mode::Dry);
-        let plan = Box::pin(pass.rehearse(Scope { boards, ..Scope::default() })).await?;
-        let view = pass.view();
-        let planned = |step: placement::Step| PlannedCard {
-            title: view.cards[&step.card].card().map(|card| card.title.clone()).unwrap_or_default(),
-            card: step.card,
-            stage_key: step.stage,
-            tier: step.tier,
-            action: step.action,
-        };
-        Ok(Plan { cards: plan.steps.into_iter().map(planned).collect(), unread: pass.unread_boards() })
+    pub fn dry_run(&self, board: Option<BoardId>) -> BoxFuture<'_, Result<Plan, StoreError>> {
+        Box::pin(async move {
+            let boards = match board {
+                Some(board) => vec![board],
+                None => self.store.boards().await?.into_iter().map(|board| board.board_id).collect(),
+            };
+            let mut pass = Pass::new(self, Mode::Dry);
+            let plan = pass.rehearse(Scope { boards, ..Scope::default() }).await?;
+            let view = pass.view();
+            let planned = |step: placement::Step| PlannedCard {
+                title: view.cards[&step.card].card().map(|card| card.title.clone()).unwrap_or_default(),
+                card: step.card,
+                stage_key: step.stage,
+                tier: step.tier,
+                action: step.action,
+            };
+            Ok(Plan { cards: plan.steps.into_iter().map(planned).collect(), unread: pass.unread_boards() })
+        })
     }
 
     /// Where `card` stands now, and why. It writes nothing, here or upstream.
-    pub async fn why(&self, card: &CardRef) -> Result<Why, WhyError> {
-        let mut pass = Pass::new(self, Mode::Explain);
-        let plan = Box::pin(pass.rehearse(Scope { cards: vec![card.clone()], ..Scope::default() })).await?;
-        let view = pass.view();
-        match (view.cards.get(card), pass.boards.get(&card.board_id)) {
-            (None, Some(board)) => Err(WhyError::Unread(board.trouble.clone().unwrap_or_default())),
-            (Some(seen), _) if seen.sight != Sight::Gone => {
-                view.why(card, &plan, self.effects.clock.now()).ok_or(WhyError::NotFound)
+    pub fn why<'a>(&'a self, card: &'a CardRef) -> BoxFuture<'a, Result<Why, WhyError>> {
+        Box::pin(async move {
+            let mut pass = Pass::new(self, Mode::Explain);
+            let plan = pass.rehearse(Scope { cards: vec![card.clone()], ..Scope::default() }).await?;
+            let view = pass.view();
+            match (view.cards.get(card), pass.boards.get(&card.board_id)) {
+                (None, Some(board)) => Err(WhyError::Unread(board.trouble.clone().unwrap_or_default())),
+                (Some(seen), _) if seen.sight != Sight::Gone => {
+                    view.why(card, &plan, self.effects.clock.now()).ok_or(WhyError::NotFound)
+                }
+                _ => Err(WhyError::NotFound),
             }
-            _ => Err(WhyError::NotFound),
-        }
+        })
     }
 
     /// Makes an operator's change to `board` felt: sets its window now, and queues a pass over it.
