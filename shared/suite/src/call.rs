@@ -99,6 +99,12 @@ impl Reply {
         serde_json::from_slice(self.answer.body()).map_err(|error| self.malformed(error.to_string()))
     }
 
+    pub(crate) fn past_limit(&self, limit: String) -> SuiteError {
+        let mut error = self.malformed(limit);
+        error.code = "past_limit".to_owned();
+        error
+    }
+
     pub(crate) fn malformed(&self, fault: String) -> SuiteError {
         SuiteError::malformed(self.product, self.purpose, self.answer.status().as_u16(), fault)
     }

@@ -32,7 +32,7 @@ pub struct SuiteError {
     pub call: &'static str,
     /// The answer's status, or 0 if none came.
     pub status: u16,
-    /// The service's own code, else `HTTP_<status>`, `malformed_response`, `unreachable` or `error`.
+    /// The service's own code, else `HTTP_<status>`, `malformed_response`, `past_limit`, `unreachable` or `error`.
     pub code: String,
     detail: Option<String>,
     retry_after: Option<Duration>,
@@ -106,6 +106,7 @@ impl SuiteError {
             _ if self.is_gone() => "Check the id. If the board was deleted, opt it out.".into(),
             (_, 0, "error") => format!("Check {url}, and that ORG_PLANE_SERVICE_CREDENTIAL can be read."),
             (_, 0, _) => format!("Check {url}, and that {service} is up and reachable from here."),
+            (_, _, "past_limit") => "Remove unused agents, or split the workspace.".into(),
             (_, _, "product_not_enabled") => format!("Enable {service} for the organisation in Accounts."),
             (Accounts, 401, _) => "Set ORG_PLANE_SERVICE_CREDENTIAL to a credential that is in force.".into(),
             (Accounts, 423, _) => "Lift the suspension of the service principal in Accounts.".into(),

@@ -13,6 +13,9 @@ use crate::call::Call;
 use crate::lenient::{Agents, Rows, or_none};
 use crate::{Suite, SuiteError};
 
+/// A decision lists the whole workspace, and must fit in one answer of a function.
+const MAX_AGENTS: usize = 20_000;
+
 /// A board of the workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct BoardName {
@@ -91,7 +94,11 @@ impl Suite {
     pub async fn eligibility(&self, card: &CardRef) -> Result<Eligibility, SuiteError> {
         let reply =
             self.pipeline.send(Call::get("read eligibility", card_path(card, "/eligibility"))).await?;
-        Ok(reply.json::<EligibilityBody>()?.into())
+        let eligibility = Eligibility::from(reply.json::<EligibilityBody>()?);
+        match eligibility.agents.len() {
+            ..=MAX_AGENTS => Ok(eligibility),
+            count => Err(reply.past_limit(format!("{count} agents, of at most {MAX_AGENTS}"))),
+        }
     }
 
     /// The load of every agent of the workspace.

@@ -80,6 +80,17 @@ async fn eligibility_lists_each_agent_once_and_an_unknown_or_unexplained_no_is_a
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_workspace_past_the_limit_of_agents_is_refused_with_its_size() {
+    let of = |count| {
+        let agents = Vec::from_iter((0..count).map(|number| json!({"agentId": format!("agt_{number}")})));
+        giving(json!({"stageKey": "build", "agents": agents}))
+    };
+    assert!(of(20_000).eligibility(&card()).await.is_ok());
+    let refusal = of(20_001).eligibility(&card()).await.unwrap_err().to_string();
+    assert!(refusal.ends_with("past_limit (20001 agents, of at most 20000)"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn unknown_load_leaves_no_room_and_an_empty_station_is_skipped() {
     let seats = json!([{"principalId": null, "enabled": true}, 7, {"principalId": "prn_1", "enabled": true, "busy": "no"}]);
     let roster = giving(json!({"agents": seats})).roster(&board()).await.unwrap();
