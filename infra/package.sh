@@ -44,7 +44,7 @@ echo "$architecture" >"$folder/architecture"
 "$cargo" build --profile "$profile" --locked --bin superdispatch
 version=$("$built/superdispatch" --version)
 archive=superdispatch-v${version##* }-$(uname -m)-$(uname -s | tr '[:upper:]' '[:lower:]').tar.gz
-tar -czf "$folder/$archive" README.md -C "$built" superdispatch
+tar -czf "$folder/$archive" -C "$built" superdispatch
 cd "$folder"
 sha256sum "$archive" ./*.zip >SHA256SUMS
 say "packaged ${#functions[@]} functions and $archive in $folder"

@@ -14,10 +14,10 @@ starts() {
 }
 
 has_swept() {
-  aws dynamodb get-item --table-name "$table" --consistent-read --key '{"pk":{"S":"sweep"},"sk":{"S":"last"}}' |
+  aws dynamodb get-item --table-name "$table" --consistent-read --key '{"pk":{"S":"workspace"},"sk":{"S":"sweep"}}' |
     jq -en --arg release "$release" --argjson within "$patience" '
       first(inputs).Item.body.S // "{}" | fromjson
-      | .version == $release and now - (.at | sub("\\.[0-9]+"; "") | fromdate) < $within' >/dev/null 2>&1
+      | .release == $release and now - (.at | sub("\\.[0-9]+"; "") | fromdate) < $within' >/dev/null 2>&1
 }
 
 (($# == 1 || $# == 2)) || fail "usage: smoke.sh ENV [RELEASE]"

@@ -38,6 +38,7 @@ Parameters:
   HistoryDays: *optional
   HistoryMinSample: *optional
   HistoryHalfLifeDays: *optional
+  RetentionDays: *optional
   SuggestEverySeconds: *optional
   SuggestWindowHours: *optional
   StallMinutes: *optional
@@ -96,6 +97,7 @@ Globals:
         SUPERDISPATCH_HISTORY_DAYS: !Ref HistoryDays
         SUPERDISPATCH_HISTORY_MIN_SAMPLE: !Ref HistoryMinSample
         SUPERDISPATCH_HISTORY_HALF_LIFE_DAYS: !Ref HistoryHalfLifeDays
+        SUPERDISPATCH_RETENTION_DAYS: !Ref RetentionDays
         SUPERDISPATCH_SUGGEST_EVERY_SECONDS: !Ref SuggestEverySeconds
         SUPERDISPATCH_SUGGEST_WINDOW_HOURS: !Ref SuggestWindowHours
         SUPERDISPATCH_STALL_MINUTES: !Ref StallMinutes
@@ -428,9 +430,6 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
                   - dynamodb:PutItem
-                  - dynamodb:UpdateItem
-                  - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                 Resource: *table-arn
               - &query-indexes
                 Effect: Allow
@@ -487,9 +486,6 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
                   - dynamodb:PutItem
-                  - dynamodb:UpdateItem
-                  - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                 Resource: *table-arn
               - *query-indexes
 
@@ -534,10 +530,11 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
                   - dynamodb:PutItem
-                  - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
                 Resource: *table-arn
+              - Effect: Allow
+                Action: sqs:GetQueueAttributes
+                Resource: [!GetAtt CardQueue.Arn, !GetAtt TickQueue.Arn, !GetAtt TrainQueue.Arn]
               - *query-indexes
 
   # ---- Paid tasks, if a chain is set. They have their own table, and no access to placement's.
@@ -762,7 +759,6 @@ Resources:
               - Effect: Allow
                 Action:
                   - dynamodb:GetItem
-                  - dynamodb:BatchGetItem
                   - dynamodb:Query
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
