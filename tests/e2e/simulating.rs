@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use serde_json::Value;
-use sim::study::{Figures, Scenario, Strategy};
+use sim::study::{Figures, SHIPPED, Scenario, Strategy};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::{sleep, timeout};
 
@@ -67,10 +67,10 @@ async fn a_file_that_is_no_scenario_gets_one_line_that_names_the_cause() {
     }
 }
 
-/// The simulator leaves out the table, the queues and the roster cache. That must not change its answer.
-#[tokio::test(start_paused = true)]
-async fn the_simulator_predicts_the_wait_under_the_whole_dispatcher() {
-    let scenario = Scenario::parse(SCENARIO).unwrap();
+/// The mean wait and the success rate of a one-board scenario's first seed: as the simulator predicts them,
+/// and under the whole dispatcher, with the table, the queues and the caches that the simulator leaves out.
+async fn predicted_and_measured(text: &str) -> [(f64, f64); 2] {
+    let scenario = Scenario::parse(text).unwrap().with_seeds(1);
     let rig = Rig::idle(0, &[]);
     let arrivals = scenario.stage(&mut rig.world(), 0);
     rig.restart().await;
@@ -80,10 +80,24 @@ async fn the_simulator_predicts_the_wait_under_the_whole_dispatcher() {
         sleep(arrival.at.since(rig.effects.clock.now())).await;
         arrival.happen(&mut rig.world());
     }
+    let planner = scenario.compare(|| {}).unwrap().into_iter().find(|row| row.strategy == Strategy::Planner);
+    [planner.unwrap().figures, Figures::of_worlds([&*rig.world()])]
+        .map(|figures| (figures.mean_wait_seconds.unwrap().mean, figures.success.unwrap().mean))
+}
 
-    let predicted =
-        scenario.compare(|| {}).unwrap().into_iter().find(|row| row.strategy == Strategy::Planner);
-    let [predicted, measured] = [predicted.unwrap().figures, Figures::of_worlds([&*rig.world()])]
-        .map(|figures| figures.mean_wait_seconds.unwrap().mean);
+#[tokio::test(start_paused = true)]
+async fn the_simulator_predicts_the_wait_under_the_whole_dispatcher() {
+    let [(predicted, _), (measured, _)] = predicted_and_measured(SCENARIO).await;
     assert!((predicted - measured).abs() < 1.0, "{predicted} s predicted, {measured} s measured");
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "takes minutes: .ci/checks/simulate.sh runs it"]
+async fn the_whole_dispatcher_bears_out_the_shipped_results() {
+    for (name, text) in SHIPPED.iter().filter(|(name, _)| ["no-shows", "unequal"].contains(name)) {
+        let [predicted, measured] = predicted_and_measured(text).await;
+        println!("{name}: wait and success {predicted:.3?} predicted, {measured:.3?} measured");
+        // The agents' luck differs between the two, so they agree only as far as two seeds would.
+        assert!((predicted.0 - measured.0).abs() < 4.0 && (predicted.1 - measured.1).abs() < 0.06);
+    }
 }

@@ -15,11 +15,11 @@
 //! ```
 
 mod faults;
+pub mod paid;
 mod relay;
 mod served;
 mod server;
 mod services;
-pub mod paid;
 pub mod showcase;
 pub mod study;
 mod world;

@@ -148,6 +148,9 @@ impl Settings {
     }
 }
 
+/// A problem, and the part of the text that has it.
+type Fault = (Option<Range<usize>>, String);
+
 /// `problem`, after the number and the text of the line on which `span` starts.
 fn at(text: &str, span: Option<Range<usize>>, problem: &str) -> BadScenario {
     let Some(before) = span.and_then(|span| text.get(..span.start)) else {
@@ -203,10 +206,8 @@ impl Scenario {
         self.cards.iter().map(Spanned::get_ref)
     }
 
-    fn check(&self) -> Result<(), (Option<Range<usize>>, String)> {
+    fn check(&self) -> Result<(), Fault> {
         let (agents, cards) = (self.agent_count(), self.expected_cards());
-        let is_served =
-            |skill| self.groups().any(|group| group.no_show_after.is_none() && group.skills.contains(skill));
         let problem = if agents == 0 {
             "there are no agents: add an [[agents]] table with a count".into()
         } else if cards == 0.0 {
@@ -215,14 +216,30 @@ impl Scenario {
             format!("{agents} agents are more than the {MAX_AGENTS} allowed: lower count or boards")
         } else if cards > MAX_CARDS.into() {
             format!("{cards:.0} cards are more than the {MAX_CARDS} allowed: lower per_hour or duration")
-        } else if let Some(stream) = self.cards.iter().find(|stream| !is_served(&stream.get_ref().skill)) {
-            let skill = &stream.get_ref().skill;
-            let problem =
-                format!("no agent that turns up has the skill {skill:?}: add it to a group's skills");
-            return Err((Some(stream.span()), problem));
         } else {
-            return Ok(());
+            return self.check_skills();
         };
         Err((None, problem))
+    }
+
+    /// A skill that only one side names is most likely misspelt, and would quietly skew every figure.
+    fn check_skills(&self) -> Result<(), Fault> {
+        for stream in &self.cards {
+            let skill = &stream.get_ref().skill;
+            if !self.groups().any(|group| group.no_show_after.is_none() && group.skills.contains(skill)) {
+                let problem =
+                    format!("no agent that turns up has the skill {skill:?}: add it to a group's skills");
+                return Err((Some(stream.span()), problem));
+            }
+        }
+        for group in &self.agents {
+            let is_unneeded = |skill: &&String| self.streams().all(|stream| stream.skill != **skill);
+            if let Some(skill) = group.get_ref().skills.iter().find(is_unneeded) {
+                let problem =
+                    format!("no cards need the skill {skill:?}: spell it as [[cards]] does, or drop it");
+                return Err((Some(group.span()), problem));
+            }
+        }
+        Ok(())
     }
 }

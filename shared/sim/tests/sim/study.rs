@@ -66,6 +66,11 @@ fn a_wrong_key_or_value_is_named_with_its_line() {
             "skills = [\"Code\"]",
             "line 3 ([[cards]]): no agent that turns up has the skill \"code\"",
         ),
+        (
+            "count = 4",
+            "skills = [\"code\", \"Docs\"]",
+            "line 5 ([[agents]]): no cards need the skill \"Docs\"",
+        ),
         ("per_hour = 60", "per_hour = 0", "no cards arrive"),
         (
             "seeds = 2\n[[cards]]\nper_hour = 60",
