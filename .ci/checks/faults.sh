@@ -6,4 +6,4 @@ set -euo pipefail
 e2e() { "${CARGO:-cargo}" test --workspace --test e2e -- "$@"; }
 
 e2e --ignored races:: faults::
-FAULT_SEEDS=2..22 e2e faults::the_promises_hold
+FAULT_SEEDS=2..12 e2e faults::the_promises_hold

@@ -2,7 +2,7 @@
 
 use effects::{Response, Transport};
 use serde_json::{Value, json};
-use sim::Card;
+use sim::{Agent, Card};
 
 use crate::rig::{BASE_URL, Rig, TOKEN, wait};
 
@@ -95,4 +95,25 @@ async fn a_cards_page_keeps_markup_as_text_and_its_ladder_outlives_the_card() {
     let (status, html) = read(&rig, &path, &cookie).await;
     assert!(status == 200 && html.contains("Chose <code>agt_ada"), "{html}");
     assert_eq!(read(&rig, "/console/boards/x/cards/y", &cookie).await.0, 404);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_models_page_draws_the_lift_that_the_report_gives() {
+    let rig = Rig::start_with(&[("SUPERDISPATCH_LEARNED", "shadow")]).await;
+    let board = rig.world().add_simple_board("Web");
+    for (name, success_rate) in [("ada", 0.0), ("bob", 1.0)] {
+        rig.world().add_agent(Agent { success_rate, ..Agent::new(name).on(&board).pulling() });
+    }
+    rig.opt_in(&board).await;
+    for card in 0..8 {
+        if card == 5 {
+            rig.ok("POST", "/v1/models/train", Value::Null).await;
+        }
+        rig.ready_card(&board).await;
+        wait(70).await;
+    }
+    wait(8 * 60).await;
+    let lift = rig.get("/v1/models/v1/shadow-report").await["lift"]["estimatePct"].as_f64().unwrap();
+    let (_, html) = read(&rig, "/console/models", &cookie_for(&rig, TOKEN).await).await;
+    assert!(html.contains(&format!("aria-label=\"{lift:+.1} points of success")), "{html}");
 }

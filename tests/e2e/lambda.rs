@@ -14,13 +14,13 @@ use crate::events::sample;
 use crate::processes::{PATIENCE, command};
 use crate::rig;
 
-struct Lambda {
+pub struct Lambda {
     runtime: Simulator,
     _process: Child,
 }
 
 impl Lambda {
-    async fn start(name: &str, settings: &[(&str, String)]) -> Self {
+    pub async fn start(name: &str, settings: &[(&str, String)]) -> Self {
         let mut command = command(name);
         let runtime =
             Simulator::builder().function_name(name).invocation_timeout(PATIENCE).build().await.unwrap();
@@ -28,7 +28,7 @@ impl Lambda {
         Self { _process: command.spawn().unwrap(), runtime }
     }
 
-    async fn invoke(&self, event: Value) -> Value {
+    pub async fn invoke(&self, event: Value) -> Value {
         let invocation = lambda_simulator::Invocation::new(event, PATIENCE.as_millis() as u64);
         let id = self.runtime.enqueue(invocation).await;
         let state = self.runtime.wait_for_invocation_complete(&id, PATIENCE).await.unwrap();

@@ -18,7 +18,7 @@ static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     // With the workspace and a test selected, features are those of `cargo test`, and nothing is built twice.
     cargo.args(["build", "--workspace", "--test=e2e", "--message-format=json-render-diagnostics"]);
     cargo.args(
-        ["api", "card-ready", "relay", "suggest", "superdispatch", "sweep"]
+        ["api", "card-ready", "relay", "suggest", "superdispatch", "sweep", "task-api", "task-dispatch"]
             .map(|name| format!("--bin={name}")),
     );
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));

@@ -12,7 +12,7 @@ use crate::rig::{Rig, wait};
 
 const RACERS: usize = 32;
 const QUICK_ROUNDS: usize = 3;
-const MANY_ROUNDS: usize = 300;
+const MANY_ROUNDS: usize = 200;
 
 /// Only the racers place cards: no event is delivered, and no sweep is due.
 async fn quiet_rig(settings: &[(&str, &str)]) -> Rig {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use dispatch::Scope;
 use placement::{AgentId, BoardId, Detail, Needs, Rejection, Time};
 use sim::{Agent, Ending, Fault, Kind, Stage, Station, Witnessed};
 
@@ -164,7 +165,10 @@ async fn a_claim_that_defeats_a_rule_is_recorded_and_counted() {
     let card = rig.ready_card(&board).await;
     wait(70).await;
     assert_eq!(rig.world().claim(&ada, &board), Some(card.clone()));
-    wait(35).await;
+    // A handler would print the metrics before they could be looked at.
+    let dispatcher = rig.dispatcher();
+    dispatcher.run(Scope { cards: vec![card.clone()], ..Scope::default() }).await.unwrap();
+    assert_eq!(dispatcher.metrics.take_lines(sim::EPOCH)[0]["RuleDefeated"][0], 1);
 
     let outcome = rig.decisions(&card).await.pop().unwrap().outcome.unwrap();
     assert_eq!((outcome.by, outcome.detail), (Some(ada), Some(Detail::RuleDefeated)));

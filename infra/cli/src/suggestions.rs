@@ -10,7 +10,6 @@ use crate::paging::{self, Limit};
 use crate::{names, output, parse, when};
 
 #[derive(Debug, clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -22,8 +21,6 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    /// List suggestions (the default)
-    List(Filter),
     /// Show one suggestion whole, with its evidence
     Show {
         #[arg(value_parser = parse::id::<SuggestionId>)]
@@ -53,10 +50,10 @@ struct Filter {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
-    let request = match args.command.unwrap_or(Command::List(args.filter)) {
-        Command::List(filter) => return list(&client, filter).await,
-        Command::Show { id } => client.get("/v1/suggestions").segment(id),
-        Command::Dismiss { id } => {
+    let request = match args.command {
+        None => return list(&client, args.filter).await,
+        Some(Command::Show { id }) => client.get("/v1/suggestions").segment(id),
+        Some(Command::Dismiss { id }) => {
             client.request(Method::POST, "/v1/suggestions").segment(id).segment("dismiss")
         }
     };

@@ -20,6 +20,8 @@ pub use crate::platform::{Backend, running_function};
 
 /// The name of the placement table.
 pub const TABLE: &str = "superdispatch";
+/// The name of the paid tasks' table.
+pub const TASKS_TABLE: &str = "superdispatch-tasks";
 
 /// Runs a dispatcher as `environment` describes it, until `stop` resolves.
 pub async fn serve(
@@ -27,8 +29,10 @@ pub async fn serve(
     effects: Effects,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
-    let (functions, address, storage) = environment
-        .read(|reader| (Functions::read(reader), location::listen_address(reader), Storage::read(reader)))?;
+    let (functions, address, storage) = environment.read(|reader| {
+        location::refuse_managed_secrets(reader);
+        (Functions::read(reader), location::listen_address(reader), Storage::read(reader))
+    })?;
     let listener = TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address} (SUPERDISPATCH_BIND and PORT)"))?;

@@ -1,5 +1,6 @@
 //! The `superdispatch` command, as a process, against a dispatcher and a suite on loopback.
 
+mod advice;
 mod doctor;
 mod faults;
 mod models;

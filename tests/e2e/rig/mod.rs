@@ -10,7 +10,8 @@
 //! }
 //! ```
 //!
-//! A test that fails prints the dispatcher's log, and every test fails if an agent ever had two live holds.
+//! A test that fails prints the dispatcher's log. Every test fails if an agent ever had two live holds, or if a
+//! function made a call that its role on AWS would not allow.
 
 mod cloud;
 pub mod log;
@@ -265,6 +266,10 @@ impl Drop for Rig {
         if std::thread::panicking() || !doubles.is_empty() {
             println!("{}", log::lines_with("").join("\n"));
         }
-        assert!(std::thread::panicking() || doubles.is_empty(), "an agent had two live holds: {doubles:#?}");
+        if !std::thread::panicking() {
+            assert!(doubles.is_empty(), "an agent had two live holds: {doubles:#?}");
+            let denied = crate::deploy::roles::denied(&self.cloud.take_calls());
+            assert!(denied.is_empty(), "infra/template.yaml does not allow: {denied:?}");
+        }
     }
 }

@@ -4,7 +4,12 @@ use super::Shared;
 use crate::platform::Platform;
 
 pub async fn mount(platform: &mut Platform, shared: &Shared) -> anyhow::Result<()> {
-    let api = api::Api { dispatcher: shared.dispatcher.clone(), root_token_hash: shared.root_token_hash.clone(), ticks: platform.queue(super::placing::SWEEP).await?, trainings: platform.queue(super::train::TRAIN).await?, };
+    let api = api::Api {
+        dispatcher: shared.dispatcher.clone(),
+        root_token_hash: shared.root_token_hash.clone(),
+        ticks: platform.queue(super::placing::SWEEP).await?,
+        trainings: platform.queue(super::train::TRAIN).await?,
+    };
     platform.on_requests("api", "/", api::router_documenting(api, shared.has_tasks.then(task_api::openapi)));
     Ok(())
 }
