@@ -26,6 +26,8 @@ fn may_use(folder: &str, used: &str) -> bool {
         "shared/dispatch" => basic || among(&["wire", "settings", "suite", "aws", "store"]),
         "infra/local" => !among(&["sim", "superdispatch"]),
         "infra/cli" => true,
+        // The one `/openapi.json` lists the paid tasks' routes too.
+        "functions/api" if used == "task-api" => true,
         function if function.starts_with("functions/") => {
             root().join("shared").join(used).exists() && !among(&["sim", "embedded"])
         }

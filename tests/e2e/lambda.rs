@@ -72,6 +72,7 @@ async fn a_signed_card_ready_goes_through_the_real_binaries_to_its_hold() {
         ("SUPERDISPATCH_TABLE", "placement".into()),
         ("SUPERDISPATCH_CARD_QUEUE_URL", cards.clone()),
         ("SUPERDISPATCH_TICK_QUEUE_URL", ticks),
+        ("SUPERDISPATCH_TRAIN_QUEUE_URL", queue("trainings").await),
     ]);
     let start = async |name| Lambda::start(name, &settings).await;
     let (api, relay, card_ready, sweep) =

@@ -110,8 +110,8 @@ const SELDOM_USED: [(&str, &str); 6] = [
     // Once a minute it looks for tasks that a crash left behind, and queues them.
     ("task-dispatch", "dynamodb:Query TasksTable/index"),
     ("task-dispatch", "sqs:SendMessage TaskQueue"),
-    // It probes a pipeline that could not be reached.
-    ("task-dispatch", "dynamodb:GetItem TasksTable"),
+    // It probes a pipeline that could not be reached, and reads it back with its count.
+    ("task-dispatch", "dynamodb:Query TasksTable"),
 ];
 
 /// Each kind of work once, by each function that does it.
