@@ -23,3 +23,5 @@ jobs:
       - run: rustup default 1.95 && rustup component add clippy rustfmt
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
+        env:
+          ADVISORIES: "1"
