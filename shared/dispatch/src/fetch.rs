@@ -1,13 +1,13 @@
 //! How a pass reads the suite: with a bound on requests in flight, through caches, and with back-off.
 
 use std::fmt::Display;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
-use placement::Time;
 use placement::rules::seconds;
+use placement::{Listed, Time};
 use store::notes::{Cached, Failure, Loads, Registry};
 use suite::{Product, SuiteError};
 use tokio::sync::{OnceCell, Semaphore};
@@ -47,6 +47,7 @@ pub(crate) struct Fetcher<'a> {
     /// As the table had it, once that is known.
     pub stored: Option<Learnt>,
     learnt: Mutex<Learnt>,
+    workspaces: Mutex<Vec<Arc<[Listed]>>>,
     slots: Semaphore,
 }
 
@@ -60,6 +61,7 @@ impl<'a> Fetcher<'a> {
             loads: Once::new(),
             stored: None,
             learnt: Mutex::default(),
+            workspaces: Mutex::default(),
             slots: Semaphore::new(READS_IN_FLIGHT),
         }
     }
@@ -70,6 +72,11 @@ impl<'a> Fetcher<'a> {
 
     pub fn learnt(&self) -> MutexGuard<'_, Learnt> {
         self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The different lists of the workspace that its pools have.
+    pub fn workspaces(&self) -> MutexGuard<'_, Vec<Arc<[Listed]>>> {
+        self.workspaces.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Stages, rosters, the registry, loads and policy answers are not used once older than two sweeps.

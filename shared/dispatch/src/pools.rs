@@ -78,21 +78,20 @@ impl Reading<'_> {
     pub async fn complete(&mut self) -> Result<(), StoreError> {
         let mut groups = self.groups();
         self.read_for(&mut groups).await?;
-        let mut members = Vec::new();
-        let mut previous: Option<Arc<Pool>> = None;
+        let (mut members, mut has_pool) = (Vec::new(), false);
         for group in &groups {
-            let pool = self.pool_of(group, previous.as_deref()).await;
+            let pool = self.pool_of(group).await;
             members.extend(pool.iter().flat_map(|pool| pool.member_ids().cloned()));
             self.hand_out(group, pool.as_ref());
-            previous = pool.or(previous);
+            has_pool |= pool.is_some();
         }
-        if previous.is_some() {
+        if has_pool {
             let (now, notes) = (self.fetcher.now(), &mut self.read.notes);
             notes.members = members.into_iter().sorted().dedup().collect();
             notes.active_at =
                 notes.active_at.filter(|at| now.since(*at) < ACTIVITY_NOTED_EVERY).or(Some(now));
         }
-        let unread = self.unread_agents(previous.is_some());
+        let unread = self.unread_agents(has_pool);
         self.agents.extend(self.fetcher.dispatcher.store.agents(&unread).await?);
         Ok(())
     }
@@ -192,7 +191,7 @@ impl Reading<'_> {
         Ok(())
     }
 
-    async fn pool_of(&mut self, group: &Group, previous: Option<&Pool>) -> Option<Arc<Pool>> {
+    async fn pool_of(&mut self, group: &Group) -> Option<Arc<Pool>> {
         let (fetcher, notes, stage) = (self.fetcher, &mut self.read.notes, &group.stage);
         let (rules, oldest) = (&fetcher.dispatcher.settings.pass.rules, fetcher.oldest_cache());
         let history = notes
@@ -206,9 +205,7 @@ impl Reading<'_> {
             history: history.map(|(history, _)| history),
         };
         let mut pool = Pool::new(stage, group.eligibility()?, signals, rules, fetcher.now());
-        if let Some(previous) = previous {
-            pool.share_workspace(previous);
-        }
+        pool.share_workspace(&mut fetcher.workspaces());
         if rules.policy {
             let (answers, subjects) = (
                 notes.policy.entry(stage.key.clone()).or_default(),

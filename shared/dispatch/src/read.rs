@@ -8,7 +8,7 @@ use futures::future::{OptionFuture, join_all};
 use itertools::Itertools;
 use placement::{
     AgentId, AgentState, Board, BoardId, Card, CardId, CardRef, CardState, CardView, Eligibility, NotReady,
-    Owner, Sight, Snapshot, Stage, Time,
+    Sight, Snapshot, Stage, Time,
 };
 use store::StoreError;
 use store::notes::{Cached, Notes};
@@ -182,17 +182,11 @@ impl<'a> Reading<'a> {
         let (suite, placing) = (&fetcher.dispatcher.suite, self.read.placing);
         let looks_due = |state: &CardState| placing && state.open.is_empty();
         let any_due = cards.values().any(looks_due);
+        let lanes = self.read.notes.lanes();
         let Notes { stages, roster, members, eligibility, .. } = &mut self.read.notes;
         let may_ask = !fetcher.is_backing_off(eligibility);
         let holders = cards.values().flat_map(|state| &state.open).map(|open| &open.agent);
         let agents = holders.chain(members.iter().filter(|_| any_due)).cloned().collect_vec();
-        let lanes = stages
-            .last()
-            .into_iter()
-            .flatten()
-            .filter(|stage| stage.owner == Owner::Capability)
-            .cloned()
-            .collect_vec();
 
         let see = async |card: CardRef, state: CardState| {
             let eligibility = (may_ask && looks_due(&state)).then(|| fetcher.ask(suite.eligibility(&card)));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures::future::{OptionFuture, join_all};
 use itertools::Itertools;
+use placement::Time;
 use placement::rules::DOUBT;
-use placement::{Owner, Time};
 use store::StoreError;
 use store::notes::Notes;
 
@@ -59,14 +59,8 @@ impl Fetcher<'_> {
     /// Refreshes whatever would be too old for a `card.ready` that comes before the next sweep has run.
     async fn warm(&self, read: &mut BoardRead, with_roster: bool) {
         let (id, settings) = (&read.board.board_id, &self.dispatcher.settings.pass);
-        let Notes { stages, roster, history, policy, .. } = &mut read.notes;
-        let lanes = stages
-            .last()
-            .into_iter()
-            .flatten()
-            .filter(|stage| stage.owner == Owner::Capability)
-            .cloned()
-            .collect_vec();
+        let lanes = read.notes.lanes();
+        let Notes { roster, history, policy, .. } = &mut read.notes;
         history.retain(|key, _| lanes.iter().any(|lane| lane.key == *key));
         policy.retain(|key, _| settings.rules.policy && lanes.iter().any(|lane| lane.key == *key));
         let oldest_history = self.started_at - HISTORY_MAX_AGE.saturating_sub(2 * settings.sweep_every);

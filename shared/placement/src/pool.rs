@@ -183,10 +183,11 @@ impl Pool {
         }
     }
 
-    /// Shares `other`'s list of the workspace if it is the same, so that it is kept and stored once.
-    pub fn share_workspace(&mut self, other: &Self) {
-        if self.workspace == other.workspace {
-            self.workspace = other.workspace.clone();
+    /// Takes its list of the workspace from `known`, or adds it there, so that equal lists are kept once.
+    pub fn share_workspace(&mut self, known: &mut Vec<Arc<[Listed]>>) {
+        match known.iter().find(|list| **list == self.workspace) {
+            Some(list) => self.workspace = list.clone(),
+            None => known.push(self.workspace.clone()),
         }
     }
 

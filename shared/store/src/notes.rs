@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use aws::{Attribute, Consistency, Item, Key, Write};
 use placement::{
-    AgentId, Board, BoardId, CardId, CardRef, CardState, DirectLoad, LaneHistory, PolicyAnswer, PrincipalId,
-    RosterRow, Stage, StageKey, Station, StationId, Stop, Time,
+    AgentId, Board, BoardId, CardId, CardRef, CardState, DirectLoad, LaneHistory, Owner, PolicyAnswer,
+    PrincipalId, RosterRow, Stage, StageKey, Station, StationId, Stop, Time,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -106,6 +106,17 @@ pub struct Notes {
 }
 
 impl Notes {
+    /// The stages that agents work by capability, as last read.
+    pub fn lanes(&self) -> Vec<Stage> {
+        self.stages
+            .last()
+            .into_iter()
+            .flatten()
+            .filter(|stage| stage.owner == Owner::Capability)
+            .cloned()
+            .collect()
+    }
+
     /// Every read that is failing.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         let history = self.history.values().map(|cached| &cached.failure);

@@ -178,8 +178,8 @@ pub(crate) fn raw(status: u16, body: String) -> Response {
     response
 }
 
-fn ok(body: Value) -> Response {
-    raw(200, body.to_string())
+fn ok(body: impl serde::Serialize) -> Response {
+    raw(200, serde_json::to_string(&body).expect("answers have string keys"))
 }
 
 /// An error in the shape that `service` gives it.

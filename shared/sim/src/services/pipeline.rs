@@ -1,7 +1,8 @@
 //! SuperPipeline: boards, cards, eligibility, holds and windows.
 
 use effects::Response;
-use placement::{AgentId, CardRef};
+use placement::{AgentId, CardRef, PrincipalId};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Call, Kind, PRINCIPAL, Service, error, ok, raw};
@@ -105,20 +106,42 @@ fn reservation(hold: &Hold) -> Value {
     })
 }
 
-fn eligibility(world: &World, card: &CardState) -> Value {
+/// Each answer lists the whole workspace, so its rows are written straight from the world.
+fn eligibility<'a>(world: &'a World, card: &CardState) -> impl Serialize + use<'a> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Row<'a> {
+        agent_id: &'a AgentId,
+        name: &'a str,
+        principal_id: &'a PrincipalId,
+        eligible: bool,
+        reasons: Vec<&'static str>,
+    }
+    #[derive(Serialize)]
+    struct Answer<'a> {
+        #[serde(flatten)]
+        card: Value,
+        agents: Vec<Row<'a>>,
+    }
+
     let against_card = world.against_card(card);
     let agents = world.members().iter().map(|member| {
         let mut reasons = world.against_agent(member, card);
         reasons.extend(world.hold_on(card).filter(|hold| hold.agent != member.id).map(|_| "card_reserved"));
-        json!({
-            "agentId": member.id, "name": member.agent.name, "principalId": member.principal,
-            "eligible": against_card.is_empty() && reasons.is_empty(), "reasons": reasons,
-        })
+        let eligible = against_card.is_empty() && reasons.is_empty();
+        Row {
+            agent_id: &member.id,
+            name: &member.agent.name,
+            principal_id: &member.principal,
+            eligible,
+            reasons,
+        }
     });
-    json!({
+    let card = json!({
         "cardId": card.id.card_id, "stageKey": card.stage, "reasons": against_card,
-        "placementWindowUntil": world.open_window(card), "agents": Value::from_iter(agents),
-    })
+        "placementWindowUntil": world.open_window(card),
+    });
+    Answer { card, agents: agents.collect() }
 }
 
 fn snapshot(world: &World, board: &Board) -> Value {
