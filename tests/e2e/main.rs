@@ -1,5 +1,8 @@
 //! The whole dispatcher against the simulated suite. `rig` runs it in virtual time, `processes` in real time.
 
+// A test's future holds the host's, which holds each function's.
+#![recursion_limit = "256"]
+
 mod advice;
 mod api;
 mod architecture;

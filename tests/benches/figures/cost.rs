@@ -41,13 +41,11 @@ fn bytes_of(item: &Item) -> usize {
 
 pub async fn sizes() {
     let aws = Embedded::in_memory();
-    let (mut fleet, _) = metered_fleet(&aws, "3600").await;
+    let (mut fleet, _) = metered_fleet(&aws, "30").await;
     fleet.staff(50, 20, |agent| agent).await;
     fleet.fill(20);
     fleet.sweep().await;
-    for member in fleet.sim.world().members().to_vec() {
-        assert!(fleet.sim.world().claim(&member.id, &member.agent.boards[0]).is_some());
-    }
+    fleet.claim_all();
     fleet.sweep().await;
 
     let table = aws.aws(&fleet.host.dispatcher.effects).await.table(local::TABLE);

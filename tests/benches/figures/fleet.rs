@@ -86,6 +86,14 @@ impl Fleet {
         world.take_events();
     }
 
+    /// Has every agent claim the card that is held for it.
+    pub fn claim_all(&self) {
+        let mut world = self.sim.world();
+        for span in world.live_holds() {
+            assert!(world.claim(&span.hold.agent, &span.card.board_id).is_some());
+        }
+    }
+
     /// Sweeps part after part, and gives the time that each took.
     pub async fn sweep(&self) -> Vec<Duration> {
         let mut times = Vec::new();

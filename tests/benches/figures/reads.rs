@@ -43,9 +43,7 @@ pub async fn routes() {
     fleet.staff(2, 5, |agent| agent).await;
     fleet.fill(5);
     fleet.sweep().await;
-    for member in fleet.sim.world().members().to_vec() {
-        fleet.sim.world().claim(&member.id, &member.agent.boards[0]);
-    }
+    fleet.claim_all();
     fleet.fill(5);
     fleet.sweep().await;
 
@@ -57,6 +55,7 @@ pub async fn routes() {
     }
     let Decision { id, chosen, .. } = &originals[0].decision;
     let (CardRef { board_id, card_id }, agent) = (originals[0].decision.card(), chosen.as_ref().unwrap());
+    let other_board = fleet.boards.iter().find(|board| **board != board_id).unwrap();
     let paths = [
         "/v1/boards".to_owned(),
         "/v1/decisions".to_owned(),
@@ -65,6 +64,8 @@ pub async fn routes() {
         format!("/v1/decisions?board={board_id}&card={card_id}"),
         format!("/v1/decisions?agent={agent}"),
         format!("/v1/decisions?agent={agent}&outcome=expired"),
+        format!("/v1/decisions?board={board_id}&outcome=claimed"),
+        format!("/v1/decisions?board={other_board}&agent={agent}"),
         "/v1/decisions?outcome=claimed".to_owned(),
         "/v1/decisions?reason=none-eligible".to_owned(),
         format!("/v1/boards/{board_id}/cards/{card_id}/why"),

@@ -1,4 +1,4 @@
-//! Lists of decisions: the narrowest index gives their keys in order, and the other filters are applied here.
+//! Lists of decisions: the sparsest index gives their keys in order, and the other filters are applied here.
 
 use aws::{Consistency, Item, Key, Query};
 use futures::future::try_join_all;
@@ -43,18 +43,20 @@ pub struct DecisionFilter {
 }
 
 impl DecisionFilter {
-    /// The group that holds every match and, as a rule, the fewest others.
-    fn narrowest_group(&self) -> Group {
-        let card = self.board.as_ref().zip(self.card.as_ref()).map(|(board, card)| CardRef::new(board, card));
-        let rare_outcome = self.outcome.filter(|status| *status != Status::Claimed);
-        (card.as_ref().map(Group::card))
-            .or_else(|| self.agent.as_ref().map(Group::agent))
-            .or_else(|| rare_outcome.map(Group::outcome))
-            .or_else(|| self.reason.map(Group::reason))
-            .or_else(|| self.board.as_ref().map(Group::board))
-            .or_else(|| self.stage.as_ref().map(Group::stage))
-            .or_else(|| self.outcome.map(Group::outcome))
-            .unwrap_or_else(Group::all)
+    /// Groups that each hold every match.
+    fn groups(&self) -> Vec<Group> {
+        if let Some((board, card)) = self.board.as_ref().zip(self.card.as_ref()) {
+            return vec![Group::card(&CardRef::new(board, card))];
+        }
+        let groups = [
+            self.agent.as_ref().map(Group::agent),
+            self.reason.map(Group::reason),
+            self.outcome.map(Group::outcome),
+            self.board.as_ref().map(Group::board),
+            self.stage.as_ref().map(Group::stage),
+        ];
+        let groups = groups.into_iter().flatten().collect_vec();
+        if groups.is_empty() { vec![Group::all()] } else { groups }
     }
 
     fn admits(&self, decision: &Decision) -> bool {
@@ -169,7 +171,7 @@ impl Store {
         listing: &Listing,
         size: usize,
     ) -> Result<Vec<Examined<(Decision, Item)>>, StoreError> {
-        let entries = self.index_entries(listing, size).await?;
+        let entries = self.sparsest_entries(listing, size).await?;
         let keys: Vec<_> = entries.iter().map(|(_, key)| key.clone()).collect();
         // A weaker read could miss a decision that the index already has, and the list would skip it.
         let mut items = self.table.get_many(keys, Consistency::Strong).await?;
@@ -184,14 +186,32 @@ impl Store {
         Ok(batch)
     }
 
-    /// The next `size` entries, merged from the next `size` of each shard.
-    async fn index_entries(
+    /// The next `size` entries of the group in which that many reach furthest. Keys are cheap, and items are not.
+    async fn sparsest_entries(
         &self,
         listing: &Listing,
         size: usize,
     ) -> Result<Vec<(Position, Key)>, StoreError> {
+        let reads = listing.filter.groups().into_iter().map(|group| self.index_entries(group, listing, size));
+        let sparser = |one: &Vec<(Position, Key)>, other: &Vec<(Position, Key)>| {
+            let further = if listing.oldest_first {
+                other.last().cmp(&one.last())
+            } else {
+                one.last().cmp(&other.last())
+            };
+            one.len().cmp(&other.len()).then(further)
+        };
+        Ok(try_join_all(reads).await?.into_iter().min_by(sparser).unwrap_or_default())
+    }
+
+    /// The next `size` entries of `group`, merged from the next `size` of each shard.
+    async fn index_entries(
+        &self,
+        group: Group,
+        listing: &Listing,
+        size: usize,
+    ) -> Result<Vec<(Position, Key)>, StoreError> {
         let Some((low, high)) = listing.range() else { return Ok(Vec::new()) };
-        let group = listing.filter.narrowest_group();
         let query = |partition| {
             let query = Query::index(group.index, partition).between(low.to_string(), high.to_string());
             query.descending(!listing.oldest_first).limit(size)

@@ -126,20 +126,29 @@ async fn any_filter_in_pages_of_any_size_lists_each_match_once_and_in_order() {
 }
 
 #[tokio::test]
-async fn a_filter_that_few_match_gives_an_empty_page_rather_than_reading_on() {
+async fn a_rare_filter_leads_and_common_ones_that_seldom_meet_give_an_empty_page_rather_than_reading_on() {
     let (store, chance) = (store().await, Chance::seeded(4));
-    let made = |sequence| {
-        let stage_key = if [0, 2_099].contains(&sequence) { "rare" } else { "usual" }.into();
-        let decision = Decision { stage_key, chosen: None, ..decision(&chance) };
+    // Board 1 is at `review` and board 2 at `build`, but for the first decision and the last.
+    let made = |sequence: u64| {
+        let (board, stage, chosen) = match sequence {
+            0 | 4_199 => (1, "build", Some("rare".into())),
+            _ if sequence.is_multiple_of(2) => (1, "review", None),
+            _ => (2, "build", None),
+        };
+        let decision =
+            Decision { board_id: board.into(), stage_key: stage.into(), chosen, ..decision(&chance) };
         Record { decision, sequence, candidates: StoredCandidates::default() }
     };
-    store.put_decisions(&(0..2_100).map(made).collect_vec()).await.unwrap();
+    store.put_decisions(&(0..4_200).map(made).collect_vec()).await.unwrap();
+    let sequences = async |filter| {
+        let paged = pages(&store, Listing { filter, ..Listing::default() }, 1).await;
+        paged.iter().map(|page| page.iter().map(|it| it.sequence).collect_vec()).collect_vec()
+    };
 
-    let filter =
-        DecisionFilter { board: Some(1.into()), stage: Some("rare".into()), ..DecisionFilter::default() };
-    let paged = pages(&store, Listing { filter, ..Listing::default() }, 1).await;
-    let sequences = paged.iter().map(|page| page.iter().map(|it| it.sequence).collect_vec()).collect_vec();
-    assert_eq!(sequences, [vec![2_099], vec![], vec![0]]);
+    let common =
+        DecisionFilter { board: Some(1.into()), stage: Some("build".into()), ..DecisionFilter::default() };
+    assert_eq!(sequences(common.clone()).await, [vec![4_199], vec![], vec![0]]);
+    assert_eq!(sequences(DecisionFilter { agent: Some("rare".into()), ..common }).await, [[4_199], [0]]);
 }
 
 #[tokio::test]
