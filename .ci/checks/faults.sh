@@ -7,3 +7,6 @@ e2e() { "${CARGO:-cargo}" test --workspace --test e2e -- "$@"; }
 
 e2e --ignored races:: faults::
 FAULT_SEEDS=2..12 e2e faults::the_promises_hold
+
+# tests/without-rules/run.sh is too slow to run here, but it must not rot.
+patch --dry-run --quiet --strip=1 <tests/without-rules/switches.patch

@@ -58,12 +58,7 @@ impl People {
         match (dice.below(100), held) {
             (0..20 | 85.., _) => drop(rig.world().add_card(&board, Card::titled("Work"))),
             (20..25, Some(card)) => self.move_away(rig, card),
-            (25..35, _) if let Some((card, stage)) = self.moved.pop() => {
-                if rig.world().card(&card).state == State::Submitted {
-                    tracing::info!("simulation: {card} is moved back to {stage}");
-                    rig.world().move_card(&card, &stage);
-                }
-            }
+            (25..35, _) if let Some((card, stage)) = self.moved.pop() => move_back(rig, &card, &stage),
             (35..37, Some(card)) => {
                 tracing::info!("simulation: the hold of {card} is cleared");
                 rig.world().clear_hold(card);
@@ -119,6 +114,13 @@ impl People {
         let order = |method| request(method, &format!("{BASE_URL}/v1/{path}"), &Value::Null);
         send(rig, order(method));
         self.reprieves.push(order(undoing));
+    }
+}
+
+fn move_back(rig: &Rig, card: &CardRef, stage: &str) {
+    if rig.world().card(card).state == State::Submitted {
+        tracing::info!("simulation: {card} is moved back to {stage}");
+        rig.world().move_card(card, stage);
     }
 }
 
