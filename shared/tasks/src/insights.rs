@@ -39,6 +39,7 @@ pub struct RoleInsights {
     /// Those that failed.
     pub failed: usize,
     /// The failed ones, by the status code of the log that ended them.
+    #[schema(value_type = BTreeMap<String, usize>)]
     pub failures_by_status: BTreeMap<u16, usize>,
     /// From funding to completion, if any task was completed.
     pub duration_ms: Option<Durations>,

@@ -94,6 +94,7 @@ pub struct Report {
     /// How the task ended.
     pub status: Verdict,
     /// The result, or why there is none.
+    #[schema(value_type = Json, required = false)]
     pub result: Option<Json>,
 }
 
@@ -133,7 +134,8 @@ pub struct Task {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub completed_at: Option<Time>,
-    /// What the pipeline ended it with.
+    /// What the pipeline ended it with, or null.
+    #[schema(value_type = Json)]
     pub result: Option<Json>,
     /// Its round trip, oldest first.
     pub logs: Vec<RoutingLog>,
