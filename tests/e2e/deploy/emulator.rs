@@ -103,9 +103,12 @@ impl Deployed {
     }
 
     fn add_secret(&self, secret: &str, value: &str) {
+        // Version 1 of the AWS CLI would fetch a value that is a URL.
+        fs::write(self.file(secret), value).unwrap();
         aws(&format!(
-            "secretsmanager create-secret --name superdispatch/{}/{secret} --secret-string {value}",
-            self.name
+            "secretsmanager create-secret --name superdispatch/{}/{secret} --secret-string file://{}",
+            self.name,
+            self.file(secret).display()
         ));
     }
 

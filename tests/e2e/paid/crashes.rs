@@ -174,7 +174,9 @@ impl Stage {
             let plan = self.follow(Box::new(|| None));
             task = self.tasks.task(&self.payer, task.id).await.unwrap();
             drop(self.follow(plan));
-            self.tasks.clock = Clock::starting_at(self.tasks.clock.now() + ROUND);
+            // Only its deadline ends a forgotten task, and the rounds until then are all alike.
+            let rounds = if title == "accept and forget" { 5 } else { 1 };
+            self.tasks.clock = Clock::starting_at(self.tasks.clock.now() + rounds * ROUND);
             if task.completed_at.is_none() {
                 self.mortal(self.tasks.requeue_overdue()).await;
             }
@@ -266,7 +268,6 @@ async fn a_task_that_is_retried_survives_a_crash_at_each_step() {
 }
 
 #[tokio::test]
-#[ignore = "has many steps; .ci/checks/anvil.sh runs it"]
 async fn a_task_that_passes_its_deadline_survives_a_crash_at_each_step() {
     crash_at_each_step("accept and forget").await;
 }
