@@ -355,11 +355,13 @@ Resources:
       # The next firing does a failed one's work, so none is retried or kept waiting.
       EventInvokeConfig: &no-retries {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:
-        Minute: &each-minute
+        Minute:
           Type: ScheduleV2
           Properties:
+            # SAM would name it after its logical id, which every environment has.
+            Name: !Sub superdispatch-${Environment}-sweep
             ScheduleExpression: rate(1 minute)
-            RetryPolicy: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+            RetryPolicy: *no-retries
         Queue:
           Type: SQS
           Properties:
@@ -408,7 +410,13 @@ Resources:
       MemorySize: 1024
       Timeout: 300
       EventInvokeConfig: *no-retries
-      Events: {Minute: *each-minute}
+      Events:
+        Minute:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub superdispatch-${Environment}-suggest
+            ScheduleExpression: rate(1 minute)
+            RetryPolicy: *no-retries
   SuggestLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -453,8 +461,9 @@ Resources:
         Due:
           Type: ScheduleV2
           Properties:
+            Name: !Sub superdispatch-${Environment}-train
             ScheduleExpression: rate(5 minutes)
-            RetryPolicy: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+            RetryPolicy: *no-retries
         Queue:
           Type: SQS
           Properties:
@@ -729,7 +738,12 @@ Resources:
       RecursiveLoop: Allow
       EventInvokeConfig: *no-retries
       Events:
-        Minute: *each-minute
+        Minute:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub superdispatch-${Environment}-task-dispatch
+            ScheduleExpression: rate(1 minute)
+            RetryPolicy: *no-retries
         Queue:
           Type: SQS
           Properties:

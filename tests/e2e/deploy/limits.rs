@@ -118,6 +118,16 @@ fn the_tables_are_the_ones_that_the_code_is_tested_on() {
 }
 
 #[test]
+fn every_schedule_is_named_after_its_environment_and_function() {
+    for (name, function) in functions() {
+        let events = function["Events"].as_object().into_iter().flat_map(|events| events.values());
+        for schedule in events.filter(|event| event["Type"] == "ScheduleV2") {
+            assert_eq!(schedule["Properties"]["Name"], function["FunctionName"], "{name}");
+        }
+    }
+}
+
+#[test]
 fn every_fixed_name_is_one_environments_own() {
     let fixed =
         ["FunctionName", "QueueName", "LogGroupName", "TableName", "RoleName", "AlarmName", "TopicName"];
