@@ -80,6 +80,8 @@ struct State {
     hook: Option<Hook>,
     calls: Vec<AwsCall>,
     earlier_answers: HashMap<String, (Instant, Response)>,
+    /// By queue, the messages that were taken from it and are not handed over yet.
+    received: HashMap<String, Vec<Value>>,
 }
 
 /// AWS, shared by its clones.
@@ -123,10 +125,12 @@ impl Cloud {
     }
 
     async fn exchange(&self, request: Request) -> Option<Response> {
-        let body = String::from_utf8_lossy(request.body()).into_owned();
+        // The SDK writes maps in any order, and equal questions must look equal.
+        let mut body: Value = serde_json::from_slice(request.body()).unwrap();
+        body.sort_all_objects();
         let call = AwsCall {
             operation: embedded::target(&request).1.to_owned(),
-            body,
+            body: body.to_string(),
             function: local::running_function(),
         };
         let fault = {
@@ -178,15 +182,29 @@ impl Cloud {
     }
 
     /// A poll ends with its poller, as a closed connection's does.
+    ///
+    /// Rustack returns expired messages in any order, and a seed must replay. So all that are due are taken
+    /// and sorted, and those that do not fit wait here for the next poll.
     async fn receive(&self, request: Request) -> Option<Response> {
-        // Requests take even times, so this odd one keeps polls off the queue's own ticks. Rustack breaks
-        // such ties by chance and returns expired messages in any order, and a seed must replay.
+        // Requests take even times, so this odd one keeps polls off the queue's own ticks.
         sleep(ONE_WAY / 2).await;
-        let mut received = json_of(&self.embedded.send(request).await.ok()?);
-        if let Some(messages) = received.get_mut("Messages").and_then(Value::as_array_mut) {
-            messages.sort_by_key(|message| message["Body"].to_string());
+        let mut poll: Value = serde_json::from_slice(request.body()).unwrap();
+        let (queue, size) =
+            (poll["QueueUrl"].to_string(), poll["MaxNumberOfMessages"].as_u64().unwrap_or(1) as usize);
+        let mut due = self.state.lock().unwrap().received.remove(&queue).unwrap_or_default();
+        let mut has_more = due.is_empty();
+        while has_more {
+            let received = self.embedded.send(request.clone().map(|_| poll.to_string().into())).await.ok()?;
+            let messages = json_of(&received)["Messages"].as_array().cloned().unwrap_or_default();
+            (has_more, poll["WaitTimeSeconds"]) = (messages.len() == size, 0.into());
+            due.extend(messages);
         }
-        Some(answer(200, &received))
+        due.sort_by_key(|it| {
+            (it["Body"].to_string(), it["Attributes"]["ApproximateReceiveCount"].to_string())
+        });
+        let rest = due.split_off(size.min(due.len()));
+        self.state.lock().unwrap().received.entry(queue).or_default().extend(rest);
+        Some(answer(200, &json!({"Messages": due})))
     }
 
     fn earlier_answer(&self, call: &AwsCall) -> Option<Response> {
