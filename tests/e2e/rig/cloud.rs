@@ -119,7 +119,7 @@ impl Cloud {
     fn land(&self, request: Request, after: Duration) -> JoinHandle<Option<Response>> {
         let embedded = self.embedded.clone();
         tokio::spawn(async move {
-            sleep(ONE_WAY + after).await;
+            arrive_after(ONE_WAY + after).await;
             embedded.send(request).await.ok()
         })
     }
@@ -186,8 +186,7 @@ impl Cloud {
     /// Rustack returns expired messages in any order, and a seed must replay. So all that are due are taken
     /// and sorted, and those that do not fit wait here for the next poll.
     async fn receive(&self, request: Request) -> Option<Response> {
-        // Requests take even times, so this odd one keeps polls off the queue's own ticks.
-        sleep(ONE_WAY / 2).await;
+        arrive_after(ONE_WAY / 2).await;
         let mut poll: Value = serde_json::from_slice(request.body()).unwrap();
         let (queue, size) =
             (poll["QueueUrl"].to_string(), poll["MaxNumberOfMessages"].as_u64().unwrap_or(1) as usize);
@@ -213,6 +212,12 @@ impl Cloud {
             None => call.body.contains("IndexName").then(|| answer(200, &json!({"Items": [], "Count": 0}))),
         }
     }
+}
+
+/// Lets a queue's tick of the same instant go first, since rustack breaks such ties by chance.
+async fn arrive_after(delay: Duration) {
+    sleep(delay).await;
+    tokio::task::yield_now().await;
 }
 
 fn json_of(answer: &Response) -> Value {
