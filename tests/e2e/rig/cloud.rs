@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
+use super::polls::Polls;
+
 const ONE_WAY: Duration = Duration::from_millis(2);
 /// How far a read that is not consistent may lag.
 const MAX_LAG: Duration = Duration::from_secs(10);
@@ -80,8 +82,6 @@ struct State {
     hook: Option<Hook>,
     calls: Vec<AwsCall>,
     earlier_answers: HashMap<String, (Instant, Response)>,
-    /// By queue, the messages that were taken from it and are not handed over yet.
-    received: HashMap<String, Vec<Value>>,
 }
 
 /// AWS, shared by its clones.
@@ -89,11 +89,12 @@ struct State {
 pub struct Cloud {
     pub embedded: Embedded,
     state: Arc<Mutex<State>>,
+    polls: Polls,
 }
 
 impl Cloud {
     pub fn new() -> Self {
-        Self { embedded: Embedded::in_memory(), state: Arc::default() }
+        Self { embedded: Embedded::in_memory(), state: Arc::default(), polls: Polls::default() }
     }
 
     /// Shows each request to `hook`, which may choose a fault for it.
@@ -117,10 +118,15 @@ impl Cloud {
     }
 
     fn land(&self, request: Request, after: Duration) -> JoinHandle<Option<Response>> {
-        let embedded = self.embedded.clone();
+        let (embedded, polls) = (self.embedded.clone(), self.polls.clone());
         tokio::spawn(async move {
             arrive_after(ONE_WAY + after).await;
-            embedded.send(request).await.ok()
+            let sends = embedded::target(&request).1 == "SendMessageBatch";
+            let answer = embedded.send(request).await.ok()?;
+            if sends {
+                polls.note_sent(&json_of(&answer));
+            }
+            Some(answer)
         })
     }
 
@@ -181,29 +187,9 @@ impl Cloud {
         }
     }
 
-    /// A poll ends with its poller, as a closed connection's does.
-    ///
-    /// Rustack returns expired messages in any order, and a seed must replay. So all that are due are taken
-    /// and sorted, and those that do not fit wait here for the next poll.
     async fn receive(&self, request: Request) -> Option<Response> {
         arrive_after(ONE_WAY / 2).await;
-        let mut poll: Value = serde_json::from_slice(request.body()).unwrap();
-        let (queue, size) =
-            (poll["QueueUrl"].to_string(), poll["MaxNumberOfMessages"].as_u64().unwrap_or(1) as usize);
-        let mut due = self.state.lock().unwrap().received.remove(&queue).unwrap_or_default();
-        let mut has_more = due.is_empty();
-        while has_more {
-            let received = self.embedded.send(request.clone().map(|_| poll.to_string().into())).await.ok()?;
-            let messages = json_of(&received)["Messages"].as_array().cloned().unwrap_or_default();
-            (has_more, poll["WaitTimeSeconds"]) = (messages.len() == size, 0.into());
-            due.extend(messages);
-        }
-        due.sort_by_key(|it| {
-            (it["Body"].to_string(), it["Attributes"]["ApproximateReceiveCount"].to_string())
-        });
-        let rest = due.split_off(size.min(due.len()));
-        self.state.lock().unwrap().received.entry(queue).or_default().extend(rest);
-        Some(answer(200, &json!({"Messages": due})))
+        Some(answer(200, &json!({"Messages": self.polls.receive(&self.embedded, request).await})))
     }
 
     fn earlier_answer(&self, call: &AwsCall) -> Option<Response> {
@@ -220,7 +206,7 @@ async fn arrive_after(delay: Duration) {
     tokio::task::yield_now().await;
 }
 
-fn json_of(answer: &Response) -> Value {
+pub fn json_of(answer: &Response) -> Value {
     serde_json::from_slice(answer.body()).unwrap()
 }
 

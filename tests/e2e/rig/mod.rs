@@ -15,6 +15,7 @@
 
 mod cloud;
 pub mod log;
+mod polls;
 mod workers;
 
 use std::sync::{Arc, MutexGuard};
