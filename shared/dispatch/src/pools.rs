@@ -1,7 +1,7 @@
 //! The second half of a board's read: the agents of the cards that are due, and the runs of those claimed.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ const ACTIVITY_NOTED_EVERY: Duration = Duration::from_mins(2);
 struct Group {
     stage: Stage,
     cards: Vec<CardId>,
-    answers: HashMap<CardId, Result<Eligibility, SuiteError>>,
+    answers: BTreeMap<CardId, Result<Eligibility, SuiteError>>,
 }
 
 impl Group {
@@ -107,7 +107,7 @@ impl Reading<'_> {
             let Some((card, stage)) = seen.card().and_then(|card| Some((card, self.stage_of(card)?))) else {
                 continue;
             };
-            let new = || Group { stage: stage.clone(), cards: Vec::new(), answers: HashMap::new() };
+            let new = || Group { stage: stage.clone(), cards: Vec::new(), answers: BTreeMap::new() };
             groups.entry((&card.stage, &card.grant)).or_insert_with(new).cards.push(id.clone());
         }
         let mut groups = groups.into_values().collect_vec();

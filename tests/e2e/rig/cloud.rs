@@ -118,16 +118,23 @@ impl Cloud {
     }
 
     fn land(&self, request: Request, after: Duration) -> JoinHandle<Option<Response>> {
-        let (embedded, polls) = (self.embedded.clone(), self.polls.clone());
-        tokio::spawn(async move {
-            arrive_after(ONE_WAY + after).await;
-            let sends = embedded::target(&request).1 == "SendMessageBatch";
-            let answer = embedded.send(request).await.ok()?;
-            if sends {
-                polls.note_sent(&json_of(&answer));
+        let cloud = self.clone();
+        tokio::spawn(async move { cloud.arrive(request, ONE_WAY + after).await })
+    }
+
+    async fn arrive(&self, request: Request, after: Duration) -> Option<Response> {
+        sleep(after).await;
+        // A queue's tick of the same instant goes first, since rustack breaks such ties by chance.
+        tokio::task::yield_now().await;
+        match embedded::target(&request).1 {
+            "ReceiveMessage" => {
+                Some(answer(200, &json!({"Messages": self.polls.receive(&self.embedded, request).await})))
             }
-            Some(answer)
-        })
+            "SendMessageBatch" => {
+                self.embedded.send(request).await.ok().inspect(|sent| self.polls.note_sent(&json_of(sent)))
+            }
+            _ => self.embedded.send(request).await.ok(),
+        }
     }
 
     async fn exchange(&self, request: Request) -> Option<Response> {
@@ -147,7 +154,8 @@ impl Cloud {
         let landed = async |request| self.land(request, Duration::ZERO).await.ok()?;
         let accepted = || answer(200, &json!({"Successful": [], "Failed": []}));
         match fault {
-            None if call.operation == "ReceiveMessage" => self.receive(request).await,
+            // A poll ends with its poller, as a closed connection's does.
+            None if call.operation == "ReceiveMessage" => self.arrive(request, ONE_WAY).await,
             None if call.may_lag() => {
                 let fresh = landed(request).await?;
                 self.state.lock().unwrap().earlier_answers.insert(call.body, (Instant::now(), fresh.clone()));
@@ -187,23 +195,12 @@ impl Cloud {
         }
     }
 
-    async fn receive(&self, request: Request) -> Option<Response> {
-        arrive_after(ONE_WAY / 2).await;
-        Some(answer(200, &json!({"Messages": self.polls.receive(&self.embedded, request).await})))
-    }
-
     fn earlier_answer(&self, call: &AwsCall) -> Option<Response> {
         match self.state.lock().unwrap().earlier_answers.get(&call.body) {
             Some((at, earlier)) => (at.elapsed() < MAX_LAG).then(|| earlier.clone()),
             None => call.body.contains("IndexName").then(|| answer(200, &json!({"Items": [], "Count": 0}))),
         }
     }
-}
-
-/// Lets a queue's tick of the same instant go first, since rustack breaks such ties by chance.
-async fn arrive_after(delay: Duration) {
-    sleep(delay).await;
-    tokio::task::yield_now().await;
 }
 
 pub fn json_of(answer: &Response) -> Value {

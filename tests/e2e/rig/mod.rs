@@ -263,6 +263,8 @@ fn in_short(decision: &Decision) -> String {
 
 impl Drop for Rig {
     fn drop(&mut self) {
+        // A host's transport may refer back to the hosts, and thousands of seeds would then fill the memory.
+        self.workers.crash_all();
         let doubles = self.world().double_holds();
         if std::thread::panicking() || !doubles.is_empty() {
             println!("{}", log::lines_with("").join("\n"));

@@ -33,6 +33,10 @@ impl Workers {
         self.0.lock().unwrap().retain(|worker| worker.slot != slot);
     }
 
+    pub fn crash_all(&self) {
+        self.0.lock().unwrap().clear();
+    }
+
     pub fn is_running(&self, slot: usize) -> bool {
         self.0.lock().unwrap().iter().any(|worker| worker.slot == slot)
     }
