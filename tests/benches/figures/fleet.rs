@@ -94,15 +94,22 @@ impl Fleet {
         }
     }
 
-    /// Sweeps part after part, and gives the time that each took.
-    pub async fn sweep(&self) -> Vec<Duration> {
-        let mut times = Vec::new();
-        for boards in self.boards.chunks(BOARDS_A_PART) {
-            let (started, scope) = (self.clock.now(), Scope { boards: boards.to_vec(), ..Scope::default() });
-            assert!(self.host.dispatcher.run(scope).await.unwrap().unread_boards.is_empty());
-            times.push(self.clock.now().since(started));
+    /// The boards of each invocation of a sweep.
+    pub fn parts(&self) -> impl Iterator<Item = &[BoardId]> {
+        self.boards.chunks(BOARDS_A_PART)
+    }
+
+    /// Sweeps `boards`, and gives the time that it took.
+    pub async fn sweep_part(&self, boards: &[BoardId]) -> Duration {
+        let (started, scope) = (self.clock.now(), Scope { boards: boards.to_vec(), ..Scope::default() });
+        assert!(self.host.dispatcher.run(scope).await.unwrap().unread_boards.is_empty());
+        self.clock.now().since(started)
+    }
+
+    pub async fn sweep(&self) {
+        for boards in self.parts() {
+            self.sweep_part(boards).await;
         }
-        times
     }
 
     pub async fn send(&self, request: Request) -> Response {

@@ -26,12 +26,19 @@ pub async fn events() {
 }
 
 pub async fn sweeps() {
-    for (boards, cards, agents) in [(1, 10, 10), (10, 20, 20), (50, 40, 20), (125, 20, 20), (500, 20, 20)] {
+    for (boards, cards, agents) in
+        [(1, 10, 10), (10, 20, 20), (50, 40, 20), (125, 20, 20), (250, 20, 20), (500, 20, 20)]
+    {
         let folder = tempfile::tempdir().unwrap();
         let mut fleet = Fleet::on_file(folder.path()).await;
         fleet.staff(boards, agents, |agent| agent).await;
         fleet.fill(cards);
-        let parts = fleet.sweep().await;
+        let mut parts = Vec::new();
+        for boards in fleet.parts() {
+            parts.push(fleet.sweep_part(boards).await);
+            // Else this would time the looks at thousands of no-shows, which are another function's work.
+            fleet.claim_all();
+        }
         let holds = fleet.sim.world().hold_history().len();
         assert!(holds >= boards * cards.min(agents), "only {holds} holds were made");
         println!(
