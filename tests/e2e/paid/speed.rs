@@ -8,7 +8,7 @@ const WARM_UP: usize = 20;
 const TASKS: usize = 300;
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "a benchmark, for a release build: docs/paid-tasks.md has the command"]
+#[ignore = "a benchmark, for a release build: docs/paid-tasks-internals.md has the command"]
 async fn from_submission_to_the_pipelines_post() {
     let market = Market::open().await;
     let (payment, mut times) = (market.pay((WARM_UP + TASKS) as u128), Vec::new());
