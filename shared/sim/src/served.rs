@@ -92,11 +92,6 @@ impl Sim {
         front.one_off_faults.clear();
     }
 
-    /// Makes every token that is out invalid.
-    pub fn revoke_tokens(&self) {
-        lock(&self.0.front).tokens.revoke_all();
-    }
-
     /// How many requests of this kind were sent, faulty ones too.
     pub fn requests(&self, kind: Kind) -> usize {
         lock(&self.0.front).requests.get(&kind).copied().unwrap_or_default()

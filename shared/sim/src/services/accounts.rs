@@ -26,10 +26,6 @@ impl Tokens {
         self.live.get(token).is_some_and(|(audience, end)| audience.ends_with(&service.url("")) && now < *end)
     }
 
-    pub(crate) fn revoke_all(&mut self) {
-        self.live.clear();
-    }
-
     fn issue(&mut self, audience: &str, now: Time) -> String {
         self.issued += 1;
         let end = now + TOKEN_LIFE;

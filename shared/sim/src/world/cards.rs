@@ -125,12 +125,6 @@ impl World {
         &self.cards[self.card_at(card)]
     }
 
-    /// A card's description, to change.
-    pub fn card_mut(&mut self, card: &CardRef) -> &mut Card {
-        let index = self.card_at(card);
-        &mut self.cards[index].card
-    }
-
     /// The cards that wait for an agent on a board, oldest first.
     pub fn waiting(&self, board: &BoardId) -> impl ExactSizeIterator<Item = &CardState> {
         self.board(board).waiting.iter().map(|&index| &self.cards[index])
