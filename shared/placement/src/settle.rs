@@ -13,8 +13,9 @@ use crate::{
     Sight, Standing, Status, Time, View, What,
 };
 
-/// An agent polls every 5 s. One that was ready and idle this long into its hold could have claimed it.
-const TIME_TO_COME: Duration = Duration::from_secs(6);
+/// An agent that was ready and idle this long into its hold could have claimed it. It polls every 5 s, and
+/// the hold's start and the look may be timed by different clocks.
+const TIME_TO_COME: Duration = Duration::from_secs(5).saturating_add(CLOCK_ALLOWANCE);
 /// The filters by which SuperPipeline or the bridge would keep an agent from claiming.
 const HINDRANCES: [Filter; 6] =
     [Filter::Capability, Filter::Grant, Filter::Claimable, Filter::Health, Filter::Capacity, Filter::Idle];

@@ -85,7 +85,7 @@ fn an_agent_that_is_busy_elsewhere_is_passed_over_at_once_and_not_blamed() {
 
 #[test]
 fn an_agent_that_has_run_since_the_decision_keeps_its_hold_and_is_watched_afresh() {
-    for (second_look, end) in [(13, "superseded (lapsed-unproven)"), (14, "expired (no-show)")] {
+    for (second_look, end) in [(14, "superseded (lapsed-unproven)"), (15, "expired (no-show)")] {
         let mut scene = held();
         scene.agents[0].row().last_dispatched_at = Some(START);
         assert_eq!(scene.pass_at(8).pass_at(second_look).story(), ["a 60s"]);
@@ -105,6 +105,15 @@ fn a_hold_that_nobody_can_take_over_is_released_when_its_agent_cannot_come() {
 #[test]
 fn a_lapse_that_nobody_watched_blames_nobody() {
     assert_eq!(held().pass_at(61).story(), ["a 60s superseded (lapsed-unproven)", "b 30s"]);
+}
+
+#[test]
+fn a_look_proves_a_no_show_only_a_poll_and_the_clock_allowance_after_the_hold_was_confirmed() {
+    for (looked_at, outcome) in [(14, "superseded (lapsed-unproven)"), (15, "expired (no-show)")] {
+        let mut scene = in_doubt();
+        scene.land(&card_ref(1, 1));
+        assert_eq!(scene.pass_at(8).pass_at(looked_at).pass_at(70).story()[0], format!("a 60s {outcome}"));
+    }
 }
 
 #[test]
