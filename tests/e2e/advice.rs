@@ -10,21 +10,29 @@ use crate::rig::{AwsFault, Rig, wait};
 const A_WHILE: u64 = 150;
 
 async fn listed(rig: &Rig, query: &str) -> Vec<Value> {
-    serde_json::from_value(rig.get(&format!("/v1/suggestions?{query}")).await["suggestions"].take()).unwrap()
+    serde_json::from_value(rig.get(&format!("/v1/suggestions?{query}")).await["suggestions"].take())
+        .unwrap()
 }
 
 /// The one open suggestion, which is of `kind`.
 async fn appears(rig: &Rig, kind: &str) -> Value {
     wait(61).await;
     let mut open = listed(rig, "").await;
-    assert_eq!(open.iter().map(|found| &found["kind"]).collect::<Vec<_>>(), [kind]);
+    assert_eq!(
+        open.iter().map(|found| &found["kind"]).collect::<Vec<_>>(),
+        [kind]
+    );
     open.remove(0)
 }
 
 /// The fleet is mended, so the next card is placed and the advice is gone.
 async fn resolves(rig: &Rig, suggestion: &Value) {
     let board: BoardId = serde_json::from_value(suggestion["boardId"].clone()).unwrap();
-    let backlog: Vec<_> = rig.world().waiting(&board).map(|card| card.id.clone()).collect();
+    let backlog: Vec<_> = rig
+        .world()
+        .waiting(&board)
+        .map(|card| card.id.clone())
+        .collect();
     backlog.iter().for_each(|card| rig.world().archive(card));
     wait(A_WHILE).await;
     let card = rig.ready_card(&board).await;
@@ -32,15 +40,29 @@ async fn resolves(rig: &Rig, suggestion: &Value) {
     rig.world().claim(&agent, &board);
     wait(61).await;
     assert_eq!(listed(rig, "").await, [Value::Null; 0]);
-    assert!(listed(rig, "state=resolved").await.iter().any(|found| found["id"] == suggestion["id"]));
+    assert!(
+        listed(rig, "state=resolved")
+            .await
+            .iter()
+            .any(|found| found["id"] == suggestion["id"])
+    );
 }
 
 /// A board whose stage has `needs`, with two members made by `agent` and two ready cards.
 async fn lane(needs: Needs, agent: impl Fn(Agent) -> Agent) -> (Rig, BoardId, [AgentId; 2]) {
     let rig = Rig::start().await;
-    let board =
-        rig.world().add_board("Web", [Stage { needs, ..Stage::lane("build", "code") }, Stage::human("done")]);
-    let agents = ["ada", "bob"].map(|name| rig.world().add_agent(agent(Agent::new(name).on(&board))));
+    let board = rig.world().add_board(
+        "Web",
+        [
+            Stage {
+                needs,
+                ..Stage::lane("build", "code")
+            },
+            Stage::human("done"),
+        ],
+    );
+    let agents =
+        ["ada", "bob"].map(|name| rig.world().add_agent(agent(Agent::new(name).on(&board))));
     rig.opt_in(&board).await;
     for _ in 0..2 {
         rig.ready_card(&board).await;
@@ -49,11 +71,19 @@ async fn lane(needs: Needs, agent: impl Fn(Agent) -> Agent) -> (Rig, BoardId, [A
 }
 
 fn sandbox_and_git() -> Needs {
-    Needs { isolation: Some(Isolation::Sandbox), tools: vec!["git".into()], ..Needs::default() }
+    Needs {
+        isolation: Some(Isolation::Sandbox),
+        tools: vec!["git".into()],
+        ..Needs::default()
+    }
 }
 
 fn station(isolation: Option<Isolation>, tools: &[&str]) -> Option<Station> {
-    Some(Station { isolation, tools: tools.iter().map(ToString::to_string).collect(), ..Station::default() })
+    Some(Station {
+        isolation,
+        tools: tools.iter().map(ToString::to_string).collect(),
+        ..Station::default()
+    })
 }
 
 #[tokio::test(start_paused = true)]
@@ -62,7 +92,10 @@ async fn a_lone_agent_is_a_single_point_until_a_second_joins() {
     let (board, [ada]) = rig.staffed_board(["ada"]).await;
     rig.ready_card(&board).await;
     let found = appears(&rig, "lane-single-point").await;
-    assert_eq!((&found["rostered"], &found["reasons"]), (&json!([ada]), &json!(["one-candidate"])));
+    assert_eq!(
+        (&found["rostered"], &found["reasons"]),
+        (&json!([ada]), &json!(["one-candidate"]))
+    );
 
     rig.world().add_agent(Agent::new("bob").on(&board));
     resolves(&rig, &found).await;
@@ -83,23 +116,44 @@ async fn a_capable_outsider_is_suggested_until_it_is_rostered() {
 
 #[tokio::test(start_paused = true)]
 async fn a_change_of_model_is_proposed_whole_until_it_is_made() {
-    let needs = Needs { models: vec!["large".into()], ..Needs::default() };
+    let needs = Needs {
+        models: vec!["large".into()],
+        ..Needs::default()
+    };
     let (rig, _, [ada, _]) = lane(needs, |agent| agent).await;
     let found = appears(&rig, "change-model").await;
-    assert_eq!((&found["target"]["agent"], &found["target"]["model"]), (&json!(ada), &json!("large")));
-    assert_eq!((&found["estimatedEffect"]["cards"], &found["evidenceCount"]), (&json!(2), &json!(2)));
-    assert!(found["howToApply"].is_string() && found["rationale"].is_string() && found["reason"].is_null());
+    assert_eq!(
+        (&found["target"]["agent"], &found["target"]["model"]),
+        (&json!(ada), &json!("large"))
+    );
+    assert_eq!(
+        (&found["estimatedEffect"]["cards"], &found["evidenceCount"]),
+        (&json!(2), &json!(2))
+    );
+    assert!(
+        found["howToApply"].is_string()
+            && found["rationale"].is_string()
+            && found["reason"].is_null()
+    );
 
-    rig.world().agent_mut(&ada).station = Some(Station { model: Some("large".into()), ..Station::default() });
+    rig.world().agent_mut(&ada).station = Some(Station {
+        model: Some("large".into()),
+        ..Station::default()
+    });
     resolves(&rig, &found).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_station_is_asked_for_until_one_meets_every_need_and_then_a_move_to_it() {
-    let (rig, _, [ada, _]) =
-        lane(sandbox_and_git(), |agent| Agent { station: station(None, &["git"]), ..agent }).await;
-    let cy =
-        rig.world().add_agent(Agent { station: station(Some(Isolation::Sandbox), &[]), ..Agent::new("cy") });
+    let (rig, _, [ada, _]) = lane(sandbox_and_git(), |agent| Agent {
+        station: station(None, &["git"]),
+        ..agent
+    })
+    .await;
+    let cy = rig.world().add_agent(Agent {
+        station: station(Some(Isolation::Sandbox), &[]),
+        ..Agent::new("cy")
+    });
     wait(A_WHILE).await;
     let adding = appears(&rig, "add-station").await;
     assert_eq!(
@@ -113,7 +167,10 @@ async fn a_station_is_asked_for_until_one_meets_every_need_and_then_a_move_to_it
     // The registry is in the table, so a cold start still knows of that station.
     rig.restart().await;
     let moving = appears(&rig, "move-to-host").await;
-    assert_eq!(moving["target"]["station"], json!(rig.world().member(&cy).station_id));
+    assert_eq!(
+        moving["target"]["station"],
+        json!(rig.world().member(&cy).station_id)
+    );
 
     rig.world().agent_mut(&ada).station = fit;
     resolves(&rig, &moving).await;
@@ -136,10 +193,16 @@ async fn agents_that_are_always_full_ask_for_capacity_until_they_have_room() {
     let (rig, board, agents) = lane(Needs::default(), |agent| agent).await;
     let running = agents.map(|agent| rig.world().claim(&agent, &board).unwrap());
     wait(10).await;
-    let waiting = [rig.ready_card(&board).await.card_id, rig.ready_card(&board).await.card_id];
+    let waiting = [
+        rig.ready_card(&board).await.card_id,
+        rig.ready_card(&board).await.card_id,
+    ];
     wait(61).await;
     let found = appears(&rig, "raise-capacity").await;
-    assert_eq!((&found["waiting"], &found["estimatedEffect"]["agents"]), (&json!(waiting), &json!(2)));
+    assert_eq!(
+        (&found["waiting"], &found["estimatedEffect"]["agents"]),
+        (&json!(waiting), &json!(2))
+    );
 
     for card in running {
         rig.world().end_run(&card, sim::Ending::Completed);
@@ -153,29 +216,49 @@ async fn advice_is_paged_dismissed_and_kept_while_its_own_board_cannot_be_read()
     let mut boards = Vec::new();
     for name in ["ada", "bob", "cy"] {
         let (board, _) = rig.staffed_board([name]).await;
-        rig.world().add_card(&board, Card::titled("Fix the login page"));
+        rig.world()
+            .add_card(&board, Card::titled("Fix the login page"));
         boards.push(board);
     }
     wait(61).await;
     let first = rig.get("/v1/suggestions?limit=2").await;
     wait(61).await;
-    let rest = listed(&rig, &format!("cursor={}", first["nextCursor"].as_str().unwrap())).await;
+    let rest = listed(
+        &rig,
+        &format!("cursor={}", first["nextCursor"].as_str().unwrap()),
+    )
+    .await;
     let paged = first["suggestions"].as_array().unwrap().iter().chain(&rest);
-    assert_eq!(json!(paged.map(|found| &found["boardId"]).collect::<Vec<_>>()), json!(boards));
+    assert_eq!(
+        json!(paged.map(|found| &found["boardId"]).collect::<Vec<_>>()),
+        json!(boards)
+    );
 
-    let dismiss = format!("/v1/suggestions/{}/dismiss", rest[0]["id"].as_str().unwrap());
-    let dismissed_at = rig.ok("POST", &dismiss, Value::Null).await["suggestion"]["dismissedAt"].take();
-    rig.ok("DELETE", &format!("/v1/boards/{}", boards[0]), Value::Null).await;
+    let dismiss = format!(
+        "/v1/suggestions/{}/dismiss",
+        rest[0]["id"].as_str().unwrap()
+    );
+    let dismissed_at =
+        rig.ok("POST", &dismiss, Value::Null).await["suggestion"]["dismissedAt"].take();
+    rig.ok("DELETE", &format!("/v1/boards/{}", boards[0]), Value::Null)
+        .await;
     let unreadable = boards[1].to_string();
     rig.cloud.set_faults(move |call| {
-        (call.function == Some("suggest") && call.body.contains(&unreadable)).then_some(AwsFault::Throttle)
+        (call.function == Some("suggest") && call.body.contains(&unreadable))
+            .then_some(AwsFault::Throttle)
     });
     wait(61).await;
-    assert_eq!(rig.ok("POST", &dismiss, Value::Null).await["suggestion"]["dismissedAt"], dismissed_at);
+    assert_eq!(
+        rig.ok("POST", &dismiss, Value::Null).await["suggestion"]["dismissedAt"],
+        dismissed_at
+    );
     for (state, board) in ["resolved", "open", "dismissed"].into_iter().zip(&boards) {
         let found = listed(&rig, &format!("state={state}")).await;
         assert_eq!(
-            found.iter().map(|found| &found["boardId"]).collect::<Vec<_>>(),
+            found
+                .iter()
+                .map(|found| &found["boardId"])
+                .collect::<Vec<_>>(),
             [&json!(board)],
             "{state}"
         );

@@ -40,24 +40,39 @@ pub fn root() -> &'static Path {
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
 }
 
 fn manifest(folder: &Path) -> Option<toml::Table> {
-    Some(fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse().unwrap())
+    Some(
+        fs::read_to_string(folder.join("Cargo.toml"))
+            .ok()?
+            .parse()
+            .unwrap(),
+    )
 }
 
 /// Each crate's folder and name, with the names of what its product code depends on.
 fn crates() -> Vec<(String, String, Vec<String>)> {
-    let folders =
-        ["functions", "infra", "shared"].into_iter().flat_map(|group| children(&root().join(group)));
+    let folders = ["functions", "infra", "shared"]
+        .into_iter()
+        .flat_map(|group| children(&root().join(group)));
     let described = folders.filter_map(|folder| {
         let manifest = manifest(&folder)?;
         let used = manifest.get("dependencies").and_then(toml::Value::as_table);
         Some((
-            folder.strip_prefix(root()).ok()?.to_str()?.replace('\\', "/"),
+            folder
+                .strip_prefix(root())
+                .ok()?
+                .to_str()?
+                .replace('\\', "/"),
             manifest["package"]["name"].as_str()?.to_owned(),
-            used.into_iter().flat_map(toml::Table::keys).cloned().collect(),
+            used.into_iter()
+                .flat_map(toml::Table::keys)
+                .cloned()
+                .collect(),
         ))
     });
     described.collect()
@@ -71,7 +86,9 @@ fn each_crate_uses_only_what_its_layer_allows() {
     for (folder, name, dependencies) in &crates {
         for used in dependencies {
             let is_impure = IMPURE.iter().any(|prefix| used.starts_with(prefix));
-            if (is_ours(used) && !may_use(folder, used)) || (PURE.contains(&name.as_str()) && is_impure) {
+            if (is_ours(used) && !may_use(folder, used))
+                || (PURE.contains(&name.as_str()) && is_impure)
+            {
                 breaches.push(format!("{folder} uses {used}"));
             }
         }
@@ -81,8 +98,11 @@ fn each_crate_uses_only_what_its_layer_allows() {
 }
 
 pub fn sources(folder: &Path) -> Vec<PathBuf> {
-    let is_source =
-        |path: &Path| SOURCE_ENDINGS.iter().any(|ending| path.extension() == Some(ending.as_ref()));
+    let is_source = |path: &Path| {
+        SOURCE_ENDINGS
+            .iter()
+            .any(|ending| path.extension() == Some(ending.as_ref()))
+    };
     let found = children(folder).flat_map(|path| match path.is_dir() {
         true if path.ends_with("node_modules") => Vec::new(),
         true => sources(&path),
@@ -94,8 +114,14 @@ pub fn sources(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn no_source_file_is_over_a_thousand_lines() {
     let folders = [".ci", "functions", "infra", "shared", "tests"];
-    let mut files: Vec<_> = folders.iter().flat_map(|folder| sources(&root().join(folder))).collect();
-    assert!(files.iter().any(|file| file.ends_with(file!())), "the sources were not found");
+    let mut files: Vec<_> = folders
+        .iter()
+        .flat_map(|folder| sources(&root().join(folder)))
+        .collect();
+    assert!(
+        files.iter().any(|file| file.ends_with(file!())),
+        "the sources were not found"
+    );
     files.retain(|file| fs::read_to_string(file).unwrap().lines().count() > MAX_LINES);
     assert_eq!(files, [] as [PathBuf; 0]);
 }

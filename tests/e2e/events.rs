@@ -11,7 +11,8 @@ use crate::rig::{Rig, TOKEN, wait};
 
 /// The sample `events/<name>.json`.
 pub fn sample(name: &str) -> Value {
-    serde_json::from_slice(&std::fs::read(root().join(format!("events/{name}.json"))).unwrap()).unwrap()
+    serde_json::from_slice(&std::fs::read(root().join(format!("events/{name}.json"))).unwrap())
+        .unwrap()
 }
 
 /// A ready card that only a sample can get placed.
@@ -26,16 +27,24 @@ async fn unplaced_card() -> (Rig, CardRef) {
 }
 
 async fn answer_to(rig: &Rig, event: &Value) -> (u16, Value) {
-    let (head, body) = lambda_http::request::from_str(&event.to_string()).unwrap().into_parts();
+    let (head, body) = lambda_http::request::from_str(&event.to_string())
+        .unwrap()
+        .into_parts();
     let request = effects::Request::from_parts(head, body.collect().await.unwrap().to_bytes());
     let answer = rig.workers.send(request).await.unwrap();
-    (answer.status().as_u16(), serde_json::from_slice(answer.body()).unwrap())
+    (
+        answer.status().as_u16(),
+        serde_json::from_slice(answer.body()).unwrap(),
+    )
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_relay_sample_is_accepted_and_its_card_is_held() {
     let (rig, card) = unplaced_card().await;
-    assert_eq!(answer_to(&rig, &sample("relay")).await, (200, json!({"status": "accepted"})));
+    assert_eq!(
+        answer_to(&rig, &sample("relay")).await,
+        (200, json!({"status": "accepted"}))
+    );
     wait(1).await;
     assert!(rig.holder(&card).is_some());
 }
@@ -55,8 +64,16 @@ async fn the_api_sample_opts_a_board_in() {
 async fn the_card_ready_sample_holds_its_card() {
     let (rig, card) = unplaced_card().await;
     let event = serde_json::from_value(sample("card-ready")).unwrap();
-    let answer = card_ready::handle(&rig.dispatcher(), event, rig.effects.clock.now() + seconds(30)).await;
-    assert_eq!((answer.batch_item_failures, rig.holder(&card).is_some()), (vec![], true));
+    let answer = card_ready::handle(
+        &rig.dispatcher(),
+        event,
+        rig.effects.clock.now() + seconds(30),
+    )
+    .await;
+    assert_eq!(
+        (answer.batch_item_failures, rig.holder(&card).is_some()),
+        (vec![], true)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -72,12 +89,20 @@ async fn each_sweep_sample_gets_a_card_held() {
         let card = rig.ready_card(&board).await;
 
         let aws = rig.cloud.embedded.aws(&rig.effects).await;
-        let ticks = aws.queue(&embedded::make_queue(&aws, "ticks", seconds(60)).await.unwrap());
+        let ticks = aws.queue(
+            &embedded::make_queue(&aws, "ticks", seconds(60))
+                .await
+                .unwrap(),
+        );
         let trigger = serde_json::from_value(sample(name)).unwrap();
-        let answer =
-            Sweeper::new(dispatcher, ticks).handle(trigger, rig.effects.clock.now() + seconds(60)).await;
+        let answer = Sweeper::new(dispatcher, ticks)
+            .handle(trigger, rig.effects.clock.now() + seconds(60))
+            .await;
         assert_eq!(
-            (answer.unwrap().batch_item_failures, rig.holder(&card).is_some()),
+            (
+                answer.unwrap().batch_item_failures,
+                rig.holder(&card).is_some()
+            ),
             (vec![], true),
             "{name}"
         );

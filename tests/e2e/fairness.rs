@@ -7,12 +7,18 @@ use crate::rig::{Rig, wait, within};
 #[tokio::test(start_paused = true)]
 async fn a_card_behind_many_that_nobody_can_do_is_placed_in_the_same_pass() {
     let rig = Rig::start().await;
-    let board = rig.world().add_board("Web", [Stage::lane("rare", "cobol"), Stage::lane("build", "code")]);
+    let board = rig.world().add_board(
+        "Web",
+        [Stage::lane("rare", "cobol"), Stage::lane("build", "code")],
+    );
     let [ada, _] = ["ada", "bob"].map(|name| rig.world().add_agent(Agent::new(name).on(&board)));
     for _ in 0..40 {
-        rig.world().add_card(&board, Card::titled("Port the ledger"));
+        rig.world()
+            .add_card(&board, Card::titled("Port the ledger"));
     }
-    let card = rig.world().add_card(&board, Card::titled("Fix a typo").at("build"));
+    let card = rig
+        .world()
+        .add_card(&board, Card::titled("Fix a typo").at("build"));
     rig.opt_in(&board).await;
     assert_eq!(rig.holder(&card), Some(ada));
 }
@@ -37,11 +43,12 @@ async fn a_board_with_one_card_is_served_in_the_first_round_beside_a_board_with_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_quiet_boards_card_gets_its_turn_while_a_busy_board_streams_events_and_agents_free_up_one_by_one() {
+async fn a_quiet_boards_card_gets_its_turn_while_a_busy_board_streams_events_and_agents_free_up_one_by_one()
+ {
     let rig = Rig::start().await;
     let [busy, quiet] = ["Busy", "Quiet"].map(|name| rig.world().add_simple_board(name));
-    let agents =
-        ["ada", "bob", "cyd"].map(|name| rig.world().add_agent(Agent::new(name).on(&busy).on(&quiet)));
+    let agents = ["ada", "bob", "cyd"]
+        .map(|name| rig.world().add_agent(Agent::new(name).on(&busy).on(&quiet)));
     rig.opt_in(&busy).await;
     rig.opt_in(&quiet).await;
     let mut running = Vec::new();

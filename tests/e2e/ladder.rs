@@ -27,17 +27,32 @@ async fn an_unclaimed_card_passes_through_three_agents_with_no_gap_and_is_then_l
     wait(130).await;
 
     let spans = rig.world().hold_history().to_vec();
-    let asked: Vec<_> = spans.iter().map(|span| span.hold.until.since(span.from).as_secs()).collect();
+    let asked: Vec<_> = spans
+        .iter()
+        .map(|span| span.hold.until.since(span.from).as_secs())
+        .collect();
     assert_eq!(asked, [60, 30, 30]);
-    assert!(spans.windows(2).all(|pair| pair[0].to == pair[1].from), "{spans:#?}");
-    assert!(spans.iter().all(|span| span.hold.until.since(span.to).as_secs() <= 3), "{spans:#?}");
+    assert!(
+        spans.windows(2).all(|pair| pair[0].to == pair[1].from),
+        "{spans:#?}"
+    );
+    assert!(
+        spans
+            .iter()
+            .all(|span| span.hold.until.since(span.to).as_secs() <= 3),
+        "{spans:#?}"
+    );
 
     rig.world().claim(&dan, &board);
     wait(31).await;
     let no_shows = ["ada", "bob", "cyd"].map(|name| format!("agt_{name} expired no-show"));
     assert_eq!(
         rig.story(&card).await,
-        [&no_shows[..], &["any-match claimed-by-other agt_dan".into()]].concat()
+        [
+            &no_shows[..],
+            &["any-match claimed-by-other agt_dan".into()]
+        ]
+        .concat()
     );
 }
 
@@ -48,7 +63,10 @@ async fn a_card_moves_on_early_and_blames_nobody_when_its_agent_stops_being_read
     let card = rig.ready_card(&board).await;
     rig.world().agent_mut(&ada).ready = false;
     wait(20).await;
-    assert_eq!(rig.story(&card).await, ["agt_ada superseded agent-unavailable", "agt_bob open"]);
+    assert_eq!(
+        rig.story(&card).await,
+        ["agt_ada superseded agent-unavailable", "agt_bob open"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -63,7 +81,10 @@ async fn a_refused_agent_is_followed_by_the_next_at_once() {
     });
     let card = rig.ready_card(&board).await;
     assert_eq!(rig.holder(&card), Some(bob));
-    assert_eq!(rig.story(&card).await, ["agt_ada not-reserved refused", "agt_bob open"]);
+    assert_eq!(
+        rig.story(&card).await,
+        ["agt_ada not-reserved refused", "agt_bob open"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -97,19 +118,40 @@ async fn an_agent_that_never_claims_is_shut_out_and_then_gets_short_holds_until_
 #[tokio::test(start_paused = true)]
 async fn a_burst_on_a_gathering_board_is_matched_together() {
     let rig = Rig::start().await;
-    let stages = [sim::Stage::lane("build", "code"), sim::Stage::lane("write", "docs")];
+    let stages = [
+        sim::Stage::lane("build", "code"),
+        sim::Stage::lane("write", "docs"),
+    ];
     let board = rig.world().add_board("Web", stages);
-    let generalist = rig.world().add_agent(Agent::new("ada").can(&["code", "docs"]).on(&board));
+    let generalist = rig
+        .world()
+        .add_agent(Agent::new("ada").can(&["code", "docs"]).on(&board));
     let coder = rig.world().add_agent(Agent::new("bob").on(&board));
-    rig.ok("PUT", &format!("/v1/boards/{board}"), serde_json::json!({"gatherSeconds": 3})).await;
+    rig.ok(
+        "PUT",
+        &format!("/v1/boards/{board}"),
+        serde_json::json!({"gatherSeconds": 3}),
+    )
+    .await;
     wait(5).await;
 
     let code = rig.ready_card(&board).await;
     assert_eq!(rig.holder(&code), None);
-    let docs = rig.world().add_card(&board, sim::Card::titled("Explain it").at("write"));
+    let docs = rig
+        .world()
+        .add_card(&board, sim::Card::titled("Explain it").at("write"));
     wait(5).await;
-    assert_eq!((rig.holder(&code), rig.holder(&docs)), (Some(coder), Some(generalist)));
-    assert_eq!(rig.decisions(&code).await[0].yielded.as_ref().map(|yielded| &yielded.to), Some(&docs));
+    assert_eq!(
+        (rig.holder(&code), rig.holder(&docs)),
+        (Some(coder), Some(generalist))
+    );
+    assert_eq!(
+        rig.decisions(&code).await[0]
+            .yielded
+            .as_ref()
+            .map(|yielded| &yielded.to),
+        Some(&docs)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,14 +165,22 @@ async fn a_dry_run_names_the_hold_and_writes_nothing_here_or_upstream() {
     rig.sim.take_requests();
 
     let why = format!("/v1/boards/{board}/cards/{}/why", card.card_id);
-    for answer in [rig.get("/v1/plan").await, rig.ok("GET", &why, Value::Null).await] {
+    for answer in [
+        rig.get("/v1/plan").await,
+        rig.ok("GET", &why, Value::Null).await,
+    ] {
         assert!(answer.to_string().contains(ada.as_str()), "{answer}");
     }
-    let writes: Vec<_> =
-        rig.cloud.take_calls().into_iter().filter(|it| it.writes_table() || it.sends_messages()).collect();
+    let writes: Vec<_> = rig
+        .cloud
+        .take_calls()
+        .into_iter()
+        .filter(|it| it.writes_table() || it.sends_messages())
+        .collect();
     assert!(writes.is_empty(), "{writes:#?}");
     assert_eq!(
-        [sim::Kind::Hold, sim::Kind::Release, sim::Kind::SetWindow].map(|kind| rig.sim.requests(kind)),
+        [sim::Kind::Hold, sim::Kind::Release, sim::Kind::SetWindow]
+            .map(|kind| rig.sim.requests(kind)),
         [0; 3]
     );
 }

@@ -21,18 +21,30 @@ async fn contended() -> (Rig, [BoardId; 2], AgentId) {
 }
 
 fn held_cards(rig: &Rig) -> Vec<CardRef> {
-    rig.world().hold_history().iter().map(|span| span.card.clone()).collect()
+    rig.world()
+        .hold_history()
+        .iter()
+        .map(|span| span.card.clone())
+        .collect()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hold_that_lands_unanswered_is_recognised_and_no_second_card_is_held() {
-    for fault in [Fault::SlowReply(Duration::from_mins(1)), Fault::LandAndFail(502), Fault::LandLate(LATE)] {
+    for fault in [
+        Fault::SlowReply(Duration::from_mins(1)),
+        Fault::LandAndFail(502),
+        Fault::LandLate(LATE),
+    ] {
         let (rig, [board, other], ada) = contended().await;
         rig.sim.fail_next(Kind::Hold, fault.clone());
         let card = rig.ready_card(&board).await;
         rig.ready_card(&other).await;
         wait(30).await;
-        assert_eq!((held_cards(&rig), rig.sim.requests(Kind::Hold)), (vec![card.clone()], 1), "{fault:?}");
+        assert_eq!(
+            (held_cards(&rig), rig.sim.requests(Kind::Hold)),
+            (vec![card.clone()], 1),
+            "{fault:?}"
+        );
 
         rig.world().claim(&ada, &board);
         wait(10).await;
@@ -52,29 +64,47 @@ async fn a_claim_that_comes_just_before_the_move_is_recorded_as_the_winners() {
         None
     });
     wait(90).await;
-    assert_eq!(rig.story(&card).await, ["agt_ada claimed", "agt_bob not-reserved refused"]);
+    assert_eq!(
+        rig.story(&card).await,
+        ["agt_ada claimed", "agt_bob not-reserved refused"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_worker_that_dies_between_commit_and_hold_leaves_agent_and_card_free_once_the_doubt_ends() {
+async fn a_worker_that_dies_between_commit_and_hold_leaves_agent_and_card_free_once_the_doubt_ends()
+{
     let (rig, [board, _], _) = contended().await;
-    rig.cloud.fail_next(AwsCall::commits_placement, AwsFault::SlowReply(LATE));
+    rig.cloud
+        .fail_next(AwsCall::commits_placement, AwsFault::SlowReply(LATE));
     let card = rig.ready_card(&board).await;
     rig.restart().await;
     wait(15).await;
     assert_eq!(rig.sim.requests(Kind::Hold), 0);
     wait(15).await;
-    assert_eq!(rig.story(&card).await, ["agt_ada not-reserved unconfirmed", "agt_ada open"]);
+    assert_eq!(
+        rig.story(&card).await,
+        ["agt_ada not-reserved unconfirmed", "agt_ada open"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hold_is_never_sent_after_its_deadline() {
     let (rig, [board, _], _) = contended().await;
-    rig.cloud.fail_next(AwsCall::commits_placement, AwsFault::SlowReply(Duration::from_millis(2500)));
+    rig.cloud.fail_next(
+        AwsCall::commits_placement,
+        AwsFault::SlowReply(Duration::from_millis(2500)),
+    );
     let card = rig.ready_card(&board).await;
     wait(30).await;
     let decisions = rig.decisions(&card).await;
-    assert_eq!((decisions.len(), decisions[0].reservation, rig.sim.requests(Kind::Hold)), (2, None, 1));
+    assert_eq!(
+        (
+            decisions.len(),
+            decisions[0].reservation,
+            rig.sim.requests(Kind::Hold)
+        ),
+        (2, None, 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -88,7 +118,12 @@ async fn every_write_whose_reply_is_lost_is_recognised_on_its_retry() {
     assert_eq!(rig.world().claim(&ada, &board), Some(card.clone()));
     wait(10).await;
     assert_eq!(rig.story(&card).await, ["agt_ada claimed"]);
-    let agents = rig.dispatcher().store.agents(std::slice::from_ref(&ada)).await.unwrap();
+    let agents = rig
+        .dispatcher()
+        .store
+        .agents(std::slice::from_ref(&ada))
+        .await
+        .unwrap();
     assert_eq!(agents[&ada].tally(&board).claimed, 1);
 }
 
@@ -100,10 +135,18 @@ async fn a_slow_copy_of_a_timer_leaves_the_agents_next_lease_alone() {
     rig.world().end_run(&first, Ending::Completed);
 
     // This copy has read the state, and gets its sight of the claim only once the agent is leased again.
-    rig.sim.fail_next(Kind::Card, Fault::SlowReply(Duration::from_secs(4)));
-    let timer = Work::Timer { card: first.clone(), due: rig.effects.clock.now() };
+    rig.sim
+        .fail_next(Kind::Card, Fault::SlowReply(Duration::from_secs(4)));
+    let timer = Work::Timer {
+        card: first.clone(),
+        due: rig.effects.clock.now(),
+    };
     for _ in 0..2 {
-        rig.dispatcher().queue.send(timer.clone().into(), Duration::ZERO).await.unwrap();
+        rig.dispatcher()
+            .queue
+            .send(timer.clone().into(), Duration::ZERO)
+            .await
+            .unwrap();
         wait(1).await;
     }
     let second = rig.ready_card(&other).await;
@@ -118,7 +161,8 @@ async fn the_lease_outlasts_a_hold_that_is_on_its_way_when_its_board_is_opted_ou
     let (rig, [board, other], ada) = contended().await;
     rig.sim.fail_next(Kind::Hold, Fault::LandLate(LATE));
     let (late, waiting) = (rig.ready_card(&board).await, rig.ready_card(&other).await);
-    rig.ok("DELETE", &format!("/v1/boards/{board}"), Value::Null).await;
+    rig.ok("DELETE", &format!("/v1/boards/{board}"), Value::Null)
+        .await;
     within(45, || rig.holder(&waiting).as_ref() == Some(&ada)).await;
     assert_eq!(held_cards(&rig), [late, waiting]);
 }
@@ -126,13 +170,16 @@ async fn the_lease_outlasts_a_hold_that_is_on_its_way_when_its_board_is_opted_ou
 #[tokio::test(start_paused = true)]
 async fn the_lease_lasts_as_long_as_a_hold_that_lands_at_the_cards_next_stage() {
     let (rig, [other, _], ada) = contended().await;
-    let board =
-        rig.world().add_board("Two lanes", [Stage::lane("build", "code"), Stage::lane("test", "code")]);
+    let board = rig.world().add_board(
+        "Two lanes",
+        [Stage::lane("build", "code"), Stage::lane("test", "code")],
+    );
     rig.world().set_row(&board, &ada, sim::Row::Enabled);
     let puller = rig.world().add_agent(Agent::new("zed").on(&board));
     rig.opt_in(&board).await;
 
-    rig.sim.fail_next(Kind::Hold, Fault::LandLate(Duration::from_secs(14)));
+    rig.sim
+        .fail_next(Kind::Hold, Fault::LandLate(Duration::from_secs(14)));
     let card = rig.ready_card(&board).await;
     let waiting = rig.ready_card(&other).await;
     wait(9).await;
@@ -170,12 +217,25 @@ async fn items_expire_by_a_time_in_seconds() {
     let rig = Rig::start_with(&[("SUPERDISPATCH_RETENTION_DAYS", "30")]).await;
     let (board, _) = rig.staffed_board(["ada", "bob"]).await;
     rig.ready_card(&board).await;
-    let bodies = rig.cloud.take_calls().into_iter().map(|call| call.body).collect::<String>();
-    let number =
-        |rest: &str| rest.split('"').next().unwrap().parse::<i64>().unwrap() - sim::EPOCH.as_seconds();
-    let lives: Vec<_> = bodies.split(r#""expires":{"N":""#).skip(1).map(number).collect();
+    let bodies = rig
+        .cloud
+        .take_calls()
+        .into_iter()
+        .map(|call| call.body)
+        .collect::<String>();
+    let number = |rest: &str| {
+        rest.split('"').next().unwrap().parse::<i64>().unwrap() - sim::EPOCH.as_seconds()
+    };
+    let lives: Vec<_> = bodies
+        .split(r#""expires":{"N":""#)
+        .skip(1)
+        .map(number)
+        .collect();
     assert!(
-        !lives.is_empty() && lives.iter().all(|life| (29 * 86_400..400 * 86_400).contains(life)),
+        !lives.is_empty()
+            && lives
+                .iter()
+                .all(|life| (29 * 86_400..400 * 86_400).contains(life)),
         "{lives:?}"
     );
 }

@@ -16,10 +16,24 @@ pub const PATIENCE: Duration = Duration::from_mins(1);
 static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     let mut cargo = std::process::Command::new(env!("CARGO"));
     // With the workspace and a test selected, features are those of `cargo test`, and nothing is built twice.
-    cargo.args(["build", "--workspace", "--test=e2e", "--message-format=json-render-diagnostics"]);
+    cargo.args([
+        "build",
+        "--workspace",
+        "--test=e2e",
+        "--message-format=json-render-diagnostics",
+    ]);
     cargo.args(
-        ["api", "card-ready", "relay", "suggest", "superdispatch", "sweep", "task-api", "task-dispatch"]
-            .map(|name| format!("--bin={name}")),
+        [
+            "api",
+            "card-ready",
+            "relay",
+            "suggest",
+            "superdispatch",
+            "sweep",
+            "task-api",
+            "task-dispatch",
+        ]
+        .map(|name| format!("--bin={name}")),
     );
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Some build scripts run again when one of these appears.
@@ -29,16 +43,31 @@ static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
         cargo.env_remove(name);
     }
     let output = cargo.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
-    let binary = |it: Value| Some((it["target"]["name"].as_str()?.into(), it["executable"].as_str()?.into()));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let messages = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .flatten();
+    let binary = |it: Value| {
+        Some((
+            it["target"]["name"].as_str()?.into(),
+            it["executable"].as_str()?.into(),
+        ))
+    };
     messages.filter_map(binary).collect()
 });
 
 /// The binary `name`, with none of this process's settings. It is killed when its child handle drops.
 pub fn command(name: &str) -> Command {
     let mut command = Command::new(&BINARIES[name]);
-    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .env_clear()
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     command
 }
 
@@ -52,5 +81,7 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             }
         }
     };
-    tokio::time::timeout(PATIENCE, waiting).await.expect("it happened in time")
+    tokio::time::timeout(PATIENCE, waiting)
+        .await
+        .expect("it happened in time")
 }

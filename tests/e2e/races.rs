@@ -16,7 +16,8 @@ const MANY_ROUNDS: usize = 200;
 
 /// Only the racers place cards: no event is delivered, and no sweep is due.
 async fn quiet_rig(settings: &[(&str, &str)]) -> Rig {
-    let rig = Rig::start_with(&[settings, &[("SUPERDISPATCH_SWEEP_SECONDS", "3600")]].concat()).await;
+    let rig =
+        Rig::start_with(&[settings, &[("SUPERDISPATCH_SWEEP_SECONDS", "3600")]].concat()).await;
     rig.cut_relay();
     rig
 }
@@ -34,11 +35,16 @@ async fn race(rig: &Rig, scopes: impl IntoIterator<Item = Scope>) {
 }
 
 fn one(card: &CardRef) -> Scope {
-    Scope { cards: vec![card.clone()], ..Scope::default() }
+    Scope {
+        cards: vec![card.clone()],
+        ..Scope::default()
+    }
 }
 
 fn new_cards(rig: &Rig, board: &BoardId, count: usize) -> Vec<CardRef> {
-    (0..count).map(|_| rig.world().add_card(board, Card::titled("Contested"))).collect()
+    (0..count)
+        .map(|_| rig.world().add_card(board, Card::titled("Contested")))
+        .collect()
 }
 
 /// Ends the round: each held card is claimed and finished, and the others are archived.
@@ -53,7 +59,13 @@ async fn finish(rig: &Rig, cards: &[CardRef]) {
             None => rig.world().archive(card),
         }
     }
-    rig.dispatcher().run(Scope { cards: cards.to_vec(), ..Scope::default() }).await.unwrap();
+    rig.dispatcher()
+        .run(Scope {
+            cards: cards.to_vec(),
+            ..Scope::default()
+        })
+        .await
+        .unwrap();
     wait(10).await;
 }
 
@@ -63,7 +75,10 @@ async fn race_for_one_agent(rounds: usize) {
     for round in 1..=rounds {
         let cards = new_cards(&rig, &board, RACERS);
         race(&rig, cards.iter().map(one)).await;
-        assert_eq!((rig.world().live_holds().len(), rig.sim.requests(Kind::Hold)), (1, round));
+        assert_eq!(
+            (rig.world().live_holds().len(), rig.sim.requests(Kind::Hold)),
+            (1, round)
+        );
         finish(&rig, &cards).await;
     }
     assert_eq!(rig.decisions_where("").await.len(), rounds);
@@ -72,12 +87,28 @@ async fn race_for_one_agent(rounds: usize) {
 async fn race_for_one_card(rounds: usize) {
     let rig = quiet_rig(&[]).await;
     let (board, _) = rig.staffed_board(["ada", "bob", "cyd"]).await;
-    let sweep = Scope { boards: vec![board.clone()], ..Scope::default() };
+    let sweep = Scope {
+        boards: vec![board.clone()],
+        ..Scope::default()
+    };
     for round in 1..=rounds {
         let cards = new_cards(&rig, &board, 1);
         // Two of the racers are sweeps.
-        race(&rig, (0..RACERS).map(|racer| if racer < 2 { sweep.clone() } else { one(&cards[0]) })).await;
-        assert_eq!((rig.world().live_holds().len(), rig.sim.requests(Kind::Hold)), (1, round));
+        race(
+            &rig,
+            (0..RACERS).map(|racer| {
+                if racer < 2 {
+                    sweep.clone()
+                } else {
+                    one(&cards[0])
+                }
+            }),
+        )
+        .await;
+        assert_eq!(
+            (rig.world().live_holds().len(), rig.sim.requests(Kind::Hold)),
+            (1, round)
+        );
         finish(&rig, &cards).await;
     }
     assert_eq!(rig.decisions_where("").await.len(), rounds);
@@ -111,9 +142,17 @@ async fn passes_that_race_against_a_policy_limit_never_exceed_it_even_across_a_r
     let rig = quiet_rig(&[("SUPERDISPATCH_POLICY", "on")]).await;
     rig.world().policy_version = Some(1);
     let board = rig.world().add_simple_board("Web");
-    let limits = vec![Limit { id: "daily".into(), max_runs: LIMIT, window_hours: 24 }];
-    rig.world().add_agent(Agent { limits, ..Agent::new("ada").on(&board) });
-    rig.world().add_agent(Agent::new("writer").can(&["docs"]).on(&board));
+    let limits = vec![Limit {
+        id: "daily".into(),
+        max_runs: LIMIT,
+        window_hours: 24,
+    }];
+    rig.world().add_agent(Agent {
+        limits,
+        ..Agent::new("ada").on(&board)
+    });
+    rig.world()
+        .add_agent(Agent::new("writer").can(&["docs"]).on(&board));
     rig.opt_in(&board).await;
 
     for round in 1..=LIMIT + 2 {

@@ -11,15 +11,34 @@ use crate::rig::{Rig, log, wait, within};
 const POLICY_ON: [(&str, &str); 1] = [("SUPERDISPATCH_POLICY", "on")];
 
 fn break_all(rig: &Rig, kind: Kind, fault: Fault) {
-    rig.sim.set_faults(move |call, _| (call.kind == kind).then(|| fault.clone()));
+    rig.sim
+        .set_faults(move |call, _| (call.kind == kind).then(|| fault.clone()));
 }
 
 /// A board whose stage needs a tool that only bob's station has. Ada would otherwise rank first.
 async fn board_that_needs_a_tool(rig: &Rig) -> (BoardId, [AgentId; 2]) {
-    let needs = Needs { tools: vec!["cargo".into()], ..Needs::default() };
-    let board = rig.world().add_board("Web", [Stage { needs, ..Stage::lane("build", "code") }]);
-    let station = Some(Station { tools: vec!["cargo".into()], ..Station::default() });
-    let agents = [Agent::new("ada"), Agent { station, ..Agent::new("bob") }];
+    let needs = Needs {
+        tools: vec!["cargo".into()],
+        ..Needs::default()
+    };
+    let board = rig.world().add_board(
+        "Web",
+        [Stage {
+            needs,
+            ..Stage::lane("build", "code")
+        }],
+    );
+    let station = Some(Station {
+        tools: vec!["cargo".into()],
+        ..Station::default()
+    });
+    let agents = [
+        Agent::new("ada"),
+        Agent {
+            station,
+            ..Agent::new("bob")
+        },
+    ];
     let agents = agents.map(|agent| rig.world().add_agent(agent.on(&board)));
     rig.opt_in(&board).await;
     (board, agents)
@@ -37,7 +56,10 @@ async fn after_a_sweep_even_a_cold_host_reads_only_the_card_and_its_eligibility_
     let card = rig.ready_card(&board).await;
     let mut requests = rig.sim.take_requests();
     requests.remove(&Kind::Token);
-    assert_eq!(requests, [(Kind::Card, 1), (Kind::Eligibility, 1), (Kind::Hold, 1)].into());
+    assert_eq!(
+        requests,
+        [(Kind::Card, 1), (Kind::Eligibility, 1), (Kind::Hold, 1)].into()
+    );
     assert_eq!(rig.holder(&card), Some(bob));
 }
 
@@ -61,7 +83,8 @@ async fn stage_history_ranks_agents_and_is_left_out_when_it_cannot_be_read() {
             break_all(&rig, Kind::Runs, Fault::Fail(500));
         }
         let board = rig.world().add_simple_board("Web");
-        let [_, agent] = ["ada", "bob"].map(|name| rig.world().add_agent(Agent::new(name).on(&board)));
+        let [_, agent] =
+            ["ada", "bob"].map(|name| rig.world().add_agent(Agent::new(name).on(&board)));
         let at: Time = sim::EPOCH - Duration::from_hours(1);
         let (stage, score) = ("build".into(), None);
         let run = Witnessed {
@@ -114,7 +137,8 @@ async fn a_read_that_placing_needs_is_logged_once_and_retried_ever_more_slowly_u
 #[tokio::test(start_paused = true)]
 async fn a_throttled_roster_is_not_read_before_its_retry_after() {
     let rig = Rig::start_with(&[("SUPERDISPATCH_SWEEP_SECONDS", "5")]).await;
-    rig.sim.fail_next(Kind::Roster, Fault::Throttle(Duration::from_secs(40)));
+    rig.sim
+        .fail_next(Kind::Roster, Fault::Throttle(Duration::from_secs(40)));
     let (board, _) = rig.staffed_board(["ada", "bob"]).await;
     let card = rig.ready_card(&board).await;
     wait(35).await;
@@ -167,10 +191,22 @@ async fn a_claim_that_defeats_a_rule_is_recorded_and_counted() {
     assert_eq!(rig.world().claim(&ada, &board), Some(card.clone()));
     // A handler would print the metrics before they could be looked at.
     let dispatcher = rig.dispatcher();
-    dispatcher.run(Scope { cards: vec![card.clone()], ..Scope::default() }).await.unwrap();
-    assert_eq!(dispatcher.metrics.take_lines(sim::EPOCH)[0]["RuleDefeated"][0], 1);
+    dispatcher
+        .run(Scope {
+            cards: vec![card.clone()],
+            ..Scope::default()
+        })
+        .await
+        .unwrap();
+    assert_eq!(
+        dispatcher.metrics.take_lines(sim::EPOCH)[0]["RuleDefeated"][0],
+        1
+    );
 
     let outcome = rig.decisions(&card).await.pop().unwrap().outcome.unwrap();
-    assert_eq!((outcome.by, outcome.detail), (Some(ada), Some(Detail::RuleDefeated)));
+    assert_eq!(
+        (outcome.by, outcome.detail),
+        (Some(ada), Some(Detail::RuleDefeated))
+    );
     assert_eq!(outcome.defeated, [Rejection::ToolMissing]);
 }

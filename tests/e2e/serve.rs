@@ -21,18 +21,30 @@ struct Setup {
 }
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 impl Setup {
     fn new() -> Self {
         let sim = Sim::new(Clock::System, 1);
-        Self { suite: sim.listen(0).unwrap(), sim, folder: TempDir::new().unwrap(), port: free_port() }
+        Self {
+            suite: sim.listen(0).unwrap(),
+            sim,
+            folder: TempDir::new().unwrap(),
+            port: free_port(),
+        }
     }
 
     fn serve(&self) -> Command {
         let mut serve = command("superdispatch");
-        serve.arg("serve").envs(rig::settings(&self.suite.url)).env("PORT", self.port.to_string());
+        serve
+            .arg("serve")
+            .envs(rig::settings(&self.suite.url))
+            .env("PORT", self.port.to_string());
         serve.current_dir(&self.folder).stdout(Stdio::piped());
         serve
     }
@@ -44,8 +56,20 @@ impl Setup {
     }
 
     async fn call(&self, method: &str, path: &str) -> Option<Value> {
-        let request = rig::request(method, &format!("http://127.0.0.1:{}{path}", self.port), &Value::Null);
-        serde_json::from_slice(Network::loopback().unwrap().send(request).await.ok()?.body()).ok()
+        let request = rig::request(
+            method,
+            &format!("http://127.0.0.1:{}{path}", self.port),
+            &Value::Null,
+        );
+        serde_json::from_slice(
+            Network::loopback()
+                .unwrap()
+                .send(request)
+                .await
+                .ok()?
+                .body(),
+        )
+        .ok()
     }
 
     /// Opts in a board with one card, and gives the decision once it shows its hold.
@@ -54,13 +78,24 @@ impl Setup {
         for name in ["ada", "bob"] {
             self.sim.world().add_agent(Agent::new(name).on(&board));
         }
-        self.sim.world().add_card(&board, Card::titled("Fix the login page"));
-        self.call("PUT", &format!("/v1/boards/{board}")).await.unwrap();
-        eventually(async || self.newest_decision().await.filter(|it| it["reservation"].is_object())).await
+        self.sim
+            .world()
+            .add_card(&board, Card::titled("Fix the login page"));
+        self.call("PUT", &format!("/v1/boards/{board}"))
+            .await
+            .unwrap();
+        eventually(async || {
+            self.newest_decision()
+                .await
+                .filter(|it| it["reservation"].is_object())
+        })
+        .await
     }
 
     async fn newest_decision(&self) -> Option<Value> {
-        self.call("GET", "/v1/decisions").await?["decisions"].get(0).cloned()
+        self.call("GET", "/v1/decisions").await?["decisions"]
+            .get(0)
+            .cloned()
     }
 }
 
@@ -89,9 +124,16 @@ async fn it_names_every_bad_setting_at_once_and_makes_no_folder() {
 async fn a_second_copy_is_refused_the_port_and_the_folder() {
     let setup = Setup::new();
     let _first = setup.start(&mut setup.serve()).await;
-    assert!(refusal(&mut setup.serve()).await.contains("cannot listen on 127.0.0.1"));
+    assert!(
+        refusal(&mut setup.serve())
+            .await
+            .contains("cannot listen on 127.0.0.1")
+    );
     let error = refusal(setup.serve().env("PORT", free_port().to_string())).await;
-    assert!(error.contains("another superdispatch is using .superdispatch"), "{error}");
+    assert!(
+        error.contains("another superdispatch is using .superdispatch"),
+        "{error}"
+    );
 }
 
 #[cfg(unix)]
@@ -105,14 +147,23 @@ async fn it_keeps_its_record_through_a_kill_and_stops_cleanly_on_sigterm() {
     setup.sim.take_requests();
     let second = setup.start(&mut setup.serve()).await;
     assert_eq!(
-        setup.call("GET", &format!("/v1/decisions/{}", decision["id"].as_str().unwrap())).await.unwrap()["decision"]
-            ["chosen"],
+        setup
+            .call(
+                "GET",
+                &format!("/v1/decisions/{}", decision["id"].as_str().unwrap())
+            )
+            .await
+            .unwrap()["decision"]["chosen"],
         "agt_ada"
     );
     eventually(async || (setup.sim.requests(Kind::Board) > 0).then_some(())).await;
 
     let terminate = format!("kill -TERM {}", second.id().unwrap());
-    Command::new("sh").args(["-c", &terminate]).status().await.unwrap();
+    Command::new("sh")
+        .args(["-c", &terminate])
+        .status()
+        .await
+        .unwrap();
     let output = second.wait_with_output().await.unwrap();
     let log = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{log}");
@@ -120,9 +171,12 @@ async fn it_keeps_its_record_through_a_kill_and_stops_cleanly_on_sigterm() {
         "listening on :{}, sweeping every 30s, candidates roster, policy off, learned routing off",
         setup.port
     );
-    for line in
-        ["store at schema version 1", &listening, "loop: first sweep, 1 boards opted in, 0 unread", "stopped"]
-    {
+    for line in [
+        "store at schema version 1",
+        &listening,
+        "loop: first sweep, 1 boards opted in, 0 unread",
+        "stopped",
+    ] {
         assert!(log.contains(line), "{line} is not in {log}");
     }
 }
@@ -131,8 +185,11 @@ async fn it_keeps_its_record_through_a_kill_and_stops_cleanly_on_sigterm() {
 async fn with_both_endpoints_set_it_places_cards_and_keeps_nothing_itself() {
     let setup = Setup::new();
     let endpoint = Embedded::in_memory().listen().await.unwrap();
-    let endpoints =
-        ["SUPERDISPATCH_DYNAMODB_ENDPOINT", "SUPERDISPATCH_SQS_ENDPOINT"].map(|name| (name, &endpoint));
+    let endpoints = [
+        "SUPERDISPATCH_DYNAMODB_ENDPOINT",
+        "SUPERDISPATCH_SQS_ENDPOINT",
+    ]
+    .map(|name| (name, &endpoint));
     let _serving = setup.start(setup.serve().envs(endpoints)).await;
     assert_eq!(setup.place_a_card().await["chosen"], "agt_ada");
     assert_eq!(setup.folder.path().read_dir().unwrap().count(), 0);

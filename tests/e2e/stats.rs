@@ -28,19 +28,50 @@ async fn a_no_show_and_the_runner_ups_claim_are_counted_for_their_lane_and_agent
     wait(59).await;
     rig.world().claim(&bob, &board).unwrap();
     wait(40).await;
-    assert_eq!(rig.story(&card).await, ["agt_ada expired no-show", "agt_bob claimed"]);
+    assert_eq!(
+        rig.story(&card).await,
+        ["agt_ada expired no-show", "agt_bob claimed"]
+    );
 
     let stats = rig.get("/v1/stats").await;
     let (total, lane) = (&stats["total"], &stats["lanes"][0]);
-    assert_eq!([&total["holds"], &total["claimed"], &total["noShows"], &total["pulledFirst"]], [2, 1, 1, 0]);
-    assert_eq!([&lane["outcomes"]["winner"]["expired"], &lane["outcomes"]["runnerUp"]["claimed"]], [1, 1]);
-    assert_eq!((&lane["boardId"], &lane["stageKey"]), (&json!(board), &json!("build")));
+    assert_eq!(
+        [
+            &total["holds"],
+            &total["claimed"],
+            &total["noShows"],
+            &total["pulledFirst"]
+        ],
+        [2, 1, 1, 0]
+    );
+    assert_eq!(
+        [
+            &lane["outcomes"]["winner"]["expired"],
+            &lane["outcomes"]["runnerUp"]["claimed"]
+        ],
+        [1, 1]
+    );
+    assert_eq!(
+        (&lane["boardId"], &lane["stageKey"]),
+        (&json!(board), &json!("build"))
+    );
     assert!(is_near(&total["lostToLapsesMs"], 57_000.0), "{total}");
-    assert!(is_near(&total["readyToClaim"]["p50Ms"], 60_000.0), "{total}");
-    assert_eq!([&total["readyToHold"]["count"], &total["readyToClaim"]["count"]], [1, 1]);
+    assert!(
+        is_near(&total["readyToClaim"]["p50Ms"], 60_000.0),
+        "{total}"
+    );
+    assert_eq!(
+        [
+            &total["readyToHold"]["count"],
+            &total["readyToClaim"]["count"]
+        ],
+        [1, 1]
+    );
 
     let agents = stats["agents"].as_array().unwrap().iter();
-    let agents: Vec<_> = agents.map(|row| [&row["agentId"], &row["noShows"], &row["claimed"]]).collect();
+    let agents: Vec<_> = agents
+        .map(|row| [&row["agentId"], &row["noShows"], &row["claimed"]])
+        .collect();
     assert_eq!(json!(agents), json!([[ada, 1, 0], [bob, 0, 1]]));
 }
 
@@ -60,14 +91,22 @@ async fn a_card_that_pull_takes_first_is_counted_as_such() {
 async fn a_placement_costs_two_writes_and_reading_does_not_grow_with_placements() {
     let rig = Rig::start().await;
     let (board, _) = rig.staffed_board(["ada", "bob"]).await;
-    let counter_calls =
-        || rig.cloud.take_calls().into_iter().filter(|call| call.body.contains("stats#")).count();
+    let counter_calls = || {
+        rig.cloud
+            .take_calls()
+            .into_iter()
+            .filter(|call| call.body.contains("stats#"))
+            .count()
+    };
     let mut reads = Vec::new();
     for placed in 1..=4 {
         place(&rig, &board).await;
         assert_eq!(counter_calls(), 2);
         let total = rig.get("/v1/stats").await["total"].take();
-        assert!(total["claimed"] == placed && is_near(&total["readyToClaim"]["p99Ms"], 2000.0), "{total}");
+        assert!(
+            total["claimed"] == placed && is_near(&total["readyToClaim"]["p99Ms"], 2000.0),
+            "{total}"
+        );
         reads.push(rig.cloud.take_calls().len());
     }
     assert_eq!(reads, [reads[0]; 4]);
@@ -77,7 +116,8 @@ async fn a_placement_costs_two_writes_and_reading_does_not_grow_with_placements(
 async fn a_count_whose_reply_is_lost_is_not_made_twice() {
     let rig = Rig::start().await;
     let (board, _) = rig.staffed_board(["ada", "bob"]).await;
-    rig.cloud.fail_next(|call| call.body.contains("lane#"), AwsFault::DropReply);
+    rig.cloud
+        .fail_next(|call| call.body.contains("lane#"), AwsFault::DropReply);
     place(&rig, &board).await;
     assert_eq!(rig.get("/v1/stats").await["total"]["claimed"], 1);
 }
@@ -93,15 +133,23 @@ async fn a_period_takes_the_hours_that_it_touches_and_is_refused_past_its_limit(
         ("until=2027-01-04T09:00Z", 0),
         ("board=brd_00000000000000ff", 0),
     ] {
-        assert_eq!(rig.get(&format!("/v1/stats?{query}")).await["total"]["holds"], holds, "{query}");
+        assert_eq!(
+            rig.get(&format!("/v1/stats?{query}")).await["total"]["holds"],
+            holds,
+            "{query}"
+        );
     }
     for (query, error) in [
-        ("since=2026-01-01", "the period is longer than 31 days: ask for it in parts"),
+        (
+            "since=2026-01-01",
+            "the period is longer than 31 days: ask for it in parts",
+        ),
         ("since=2028-01-01", "since is not between 1970 and until"),
         ("until=soon", "until is not a time"),
     ] {
         assert_eq!(
-            rig.call("GET", &format!("/v1/stats?{query}"), Value::Null).await,
+            rig.call("GET", &format!("/v1/stats?{query}"), Value::Null)
+                .await,
             (400, json!({"error": error}))
         );
     }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::rig::{Rig, wait};
 
 #[tokio::test(start_paused = true)]
-async fn stopping_a_board_clears_its_hold_closes_its_window_and_makes_no_new_hold_until_it_resumes() {
+async fn stopping_a_board_clears_its_hold_closes_its_window_and_makes_no_new_hold_until_it_resumes()
+{
     for (stop, path, resume) in [
         ("DELETE", "/v1/boards/ID", "PUT"),
         ("PUT", "/v1/boards/ID/pause", "DELETE"),
@@ -15,14 +16,23 @@ async fn stopping_a_board_clears_its_hold_closes_its_window_and_makes_no_new_hol
         let (board, _) = rig.staffed_board(["ada", "bob"]).await;
         let path = path.replace("ID", board.as_str());
         let card = rig.ready_card(&board).await;
-        let state = || (rig.holder(&card).is_some(), rig.world().board(&board).window_seconds);
+        let state = || {
+            (
+                rig.holder(&card).is_some(),
+                rig.world().board(&board).window_seconds,
+            )
+        };
         assert_eq!(state(), (true, 10));
 
         rig.ok(stop, &path, Value::Null).await;
         wait(5).await;
         assert_eq!(state(), (false, 0), "{stop} {path}");
         wait(100).await;
-        assert_eq!(rig.story(&card).await, ["agt_ada superseded board-stopped"], "{stop} {path}");
+        assert_eq!(
+            rig.story(&card).await,
+            ["agt_ada superseded board-stopped"],
+            "{stop} {path}"
+        );
 
         rig.ok(resume, &path, Value::Null).await;
         wait(5).await;
@@ -40,7 +50,10 @@ async fn a_pause_ends_by_itself() {
     wait(55).await;
     assert_eq!(rig.holds(&card), []);
     wait(40).await;
-    assert_eq!((rig.holder(&card), rig.world().board(&board).window_seconds), (Some(ada), 10));
+    assert_eq!(
+        (rig.holder(&card), rig.world().board(&board).window_seconds),
+        (Some(ada), 10)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -51,7 +64,10 @@ async fn an_agent_drained_during_its_hold_is_not_blamed_and_gets_no_other_until_
     let drain = format!("/v1/agents/{ada}/drain");
     rig.ok("PUT", &drain, Value::Null).await;
     wait(120).await;
-    assert_eq!(rig.story(&held).await[0], "agt_ada superseded agent-drained");
+    assert_eq!(
+        rig.story(&held).await[0],
+        "agt_ada superseded agent-drained"
+    );
     assert_eq!(rig.world().hold_history().len(), 1);
 
     rig.ok("DELETE", &drain, Value::Null).await;

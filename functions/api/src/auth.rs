@@ -28,26 +28,42 @@ pub(crate) fn token_hash(token: &str) -> String {
 
 /// The caller whose token has `hash`: the root, or a named token that has not been revoked.
 pub(crate) async fn caller_by_hash(api: &Api, hash: &str) -> Result<Option<Caller>, ApiError> {
-    let matches = |known: &str| bool::from(known.to_ascii_lowercase().as_bytes().ct_eq(hash.as_bytes()));
+    let matches =
+        |known: &str| bool::from(known.to_ascii_lowercase().as_bytes().ct_eq(hash.as_bytes()));
     // Only the current hash counts, so that rotating a leaked root token ends it.
     let root = api.root_token_hash.current().await.map_err(unchecked)?;
     if matches(root.expose_secret()) {
-        return Ok(Some(Caller { name: ROOT.to_owned(), role: Role::Operator }));
+        return Ok(Some(Caller {
+            name: ROOT.to_owned(),
+            role: Role::Operator,
+        }));
     }
     let mut tokens = api.store().tokens().await.map_err(unchecked)?.into_iter();
     Ok(tokens
         .find(|(_, known)| matches(known))
-        .map(|(token, _)| Caller { name: token.name, role: token.role }))
+        .map(|(token, _)| Caller {
+            name: token.name,
+            role: token.role,
+        }))
 }
 
 /// A caller who is not yet known is not told the cause.
 pub(crate) fn unchecked(cause: impl std::fmt::Display) -> ApiError {
-    ApiError { text: "try again".to_owned(), ..ApiError::unavailable(cause) }
+    ApiError {
+        text: "try again".to_owned(),
+        ..ApiError::unavailable(cause)
+    }
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then_some(token.trim())
 }
 
 /// Lets a request through only with a token whose role allows its method, and hands on its [`Caller`].
@@ -57,10 +73,17 @@ pub(crate) async fn admit(
     next: Next,
 ) -> Result<Response, ApiError> {
     let unauthorized = || ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized");
-    let hash = bearer_token(request.headers()).map(token_hash).ok_or_else(unauthorized)?;
-    let caller = caller_by_hash(&api, &hash).await?.ok_or_else(unauthorized)?;
+    let hash = bearer_token(request.headers())
+        .map(token_hash)
+        .ok_or_else(unauthorized)?;
+    let caller = caller_by_hash(&api, &hash)
+        .await?
+        .ok_or_else(unauthorized)?;
     if caller.role == Role::ReadOnly && !request.method().is_safe() {
-        return Err(ApiError::new(StatusCode::FORBIDDEN, "this token is read-only: use an operator's"));
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "this token is read-only: use an operator's",
+        ));
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)

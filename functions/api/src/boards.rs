@@ -20,21 +20,31 @@ const MAX_SECONDS: u32 = 30;
 const UPSTREAM_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) fn routes() -> Routes {
-    Routes::default().routes(routes!(list_boards)).routes(routes!(get_board, opt_in, opt_out))
+    Routes::default()
+        .routes(routes!(list_boards))
+        .routes(routes!(get_board, opt_in, opt_out))
 }
 
 /// List every board that is or was opted in.
 #[utoipa::path(get, path = "/v1/boards", tag = "boards",
     responses((status = OK, description = "The boards, by id", body = BoardList)))]
 async fn list_boards(State(api): State<Api>) -> Answer<BoardList> {
-    Ok(Json(BoardList { boards: api.store().boards().await? }))
+    Ok(Json(BoardList {
+        boards: api.store().boards().await?,
+    }))
 }
 
 /// Read one board.
 #[utoipa::path(get, path = "/v1/boards/{boardId}", tag = "boards", params(("boardId" = BoardId, Path)),
     responses((status = OK, description = "The board", body = OneBoard)))]
 async fn get_board(State(api): State<Api>, BoardInPath(id): BoardInPath) -> Answer<OneBoard> {
-    Ok(Json(OneBoard { board: api.store().board(&id).await?.ok_or_else(ApiError::not_found)? }))
+    Ok(Json(OneBoard {
+        board: api
+            .store()
+            .board(&id)
+            .await?
+            .ok_or_else(ApiError::not_found)?,
+    }))
 }
 
 /// Opt a board in, or change its settings.
@@ -50,8 +60,14 @@ async fn opt_in(
     BoardInPath(id): BoardInPath,
     JsonBody(settings): JsonBody<BoardSettings>,
 ) -> Answer<OneBoard> {
-    let BoardSettings { window_seconds, gather_seconds } = settings;
-    for (name, seconds) in [("windowSeconds", window_seconds.flatten()), ("gatherSeconds", gather_seconds)] {
+    let BoardSettings {
+        window_seconds,
+        gather_seconds,
+    } = settings;
+    for (name, seconds) in [
+        ("windowSeconds", window_seconds.flatten()),
+        ("gatherSeconds", gather_seconds),
+    ] {
         if seconds.is_some_and(|seconds| seconds > MAX_SECONDS) {
             return Err(ApiError::bad_request(format!(
                 "{name} is not a whole number from 0 to {MAX_SECONDS}"
@@ -75,23 +91,38 @@ async fn opt_in(
 #[utoipa::path(delete, path = "/v1/boards/{boardId}", tag = "boards", params(("boardId" = BoardId, Path)),
     responses((status = OK, description = "The board", body = OneBoard)))]
 async fn opt_out(State(api): State<Api>, BoardInPath(id): BoardInPath) -> Answer<OneBoard> {
-    change_board(&api, &id, |stored| Some(Board { enabled: false, ..stored? })).await
+    change_board(&api, &id, |stored| {
+        Some(Board {
+            enabled: false,
+            ..stored?
+        })
+    })
+    .await
 }
 
 async fn refuse_if_full(api: &Api, id: &BoardId) -> Result<(), ApiError> {
     let boards = api.store().boards().await?;
-    if boards.iter().filter(|board| board.enabled && board.board_id != *id).count() < MAX_BOARDS {
+    if boards
+        .iter()
+        .filter(|board| board.enabled && board.board_id != *id)
+        .count()
+        < MAX_BOARDS
+    {
         return Ok(());
     }
-    Err(ApiError::new(StatusCode::CONFLICT, format!("{MAX_BOARDS} boards are opted in already: opt one out")))
+    Err(ApiError::new(
+        StatusCode::CONFLICT,
+        format!("{MAX_BOARDS} boards are opted in already: opt one out"),
+    ))
 }
 
 /// Only a clear "no such board" refuses: any other failure may pass, and shows in the status.
 async fn refuse_if_gone(api: &Api, id: &BoardId) -> Result<(), ApiError> {
     match tokio::time::timeout(UPSTREAM_PATIENCE, api.dispatcher.suite.window(id)).await {
-        Ok(Err(error)) if error.is_gone() => {
-            Err(ApiError::new(StatusCode::NOT_FOUND, format!("SuperPipeline has no board {id}: {error}")))
-        }
+        Ok(Err(error)) if error.is_gone() => Err(ApiError::new(
+            StatusCode::NOT_FOUND,
+            format!("SuperPipeline has no board {id}: {error}"),
+        )),
         _ => Ok(()),
     }
 }
@@ -102,18 +133,28 @@ pub(crate) async fn change_board(
     id: &BoardId,
     change: impl Fn(Option<Board>) -> Option<Board>,
 ) -> Answer<OneBoard> {
-    let stamped = |stored| change(stored).map(|board| Board { updated_at: api.now(), ..board });
-    let board = api.store().change_board(id, stamped).await?.ok_or_else(ApiError::not_found)?;
+    let stamped = |stored| {
+        change(stored).map(|board| Board {
+            updated_at: api.now(),
+            ..board
+        })
+    };
+    let board = api
+        .store()
+        .change_board(id, stamped)
+        .await?
+        .ok_or_else(ApiError::not_found)?;
     put_into_effect(api, &board).await;
     Ok(Json(OneBoard { board }))
 }
 
 /// The change is stored by now, so what fails here only waits for the next sweep.
 pub(crate) async fn put_into_effect(api: &Api, board: &Board) {
-    let cause = match tokio::time::timeout(UPSTREAM_PATIENCE, api.dispatcher.sync_board(board)).await {
-        Ok(Ok(())) => return,
-        Ok(Err(error)) => error.to_string(),
-        Err(elapsed) => elapsed.to_string(),
-    };
+    let cause =
+        match tokio::time::timeout(UPSTREAM_PATIENCE, api.dispatcher.sync_board(board)).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(elapsed) => elapsed.to_string(),
+        };
     tracing::warn!(board = %board.board_id, "api: the change of {} waits for the next sweep: {cause}", board.board_id);
 }

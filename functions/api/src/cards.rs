@@ -30,32 +30,53 @@ async fn list_cards(State(api): State<Api>, params: Params) -> Answer<LiveCards>
 pub(crate) async fn live(api: &Api, board: Option<BoardId>) -> Result<LiveCards, ApiError> {
     let boards: Vec<_> = match board {
         Some(board) => vec![board],
-        None => {
-            api.store().boards().await?.into_iter().filter(|it| it.enabled).map(|it| it.board_id).collect()
-        }
+        None => api
+            .store()
+            .boards()
+            .await?
+            .into_iter()
+            .filter(|it| it.enabled)
+            .map(|it| it.board_id)
+            .collect(),
     };
     let read = |board| async move {
         let states = api.store().board_states(&board).await?.into_iter();
         Ok::<_, ApiError>(states.map(move |(card, state)| (CardRef::new(&board, &card), state)))
     };
-    let states: Vec<_> = stream::iter(boards).map(read).buffered(BOARDS_IN_FLIGHT).try_collect().await?;
+    let states: Vec<_> = stream::iter(boards)
+        .map(read)
+        .buffered(BOARDS_IN_FLIGHT)
+        .try_collect()
+        .await?;
 
     let now = api.now();
-    let mut cards: Vec<_> =
-        states.into_iter().flatten().filter_map(|(at, state)| live_card(at, state, now)).collect();
+    let mut cards: Vec<_> = states
+        .into_iter()
+        .flatten()
+        .filter_map(|(at, state)| live_card(at, state, now))
+        .collect();
     cards.sort_by_cached_key(|it| match it.state {
         Situation::Held { until, .. } => (Some(until), it.card.clone()),
         _ => (it.ready_since, it.card.clone()),
     });
-    let mut live =
-        LiveCards { now, holds: Vec::new(), waiting: Vec::new(), left_to_pull: Vec::new(), omitted: 0 };
+    let mut live = LiveCards {
+        now,
+        holds: Vec::new(),
+        waiting: Vec::new(),
+        left_to_pull: Vec::new(),
+        omitted: 0,
+    };
     for card in cards {
         let list = match card.state {
             Situation::Held { .. } => &mut live.holds,
             Situation::LeftToPull { .. } => &mut live.left_to_pull,
             _ => &mut live.waiting,
         };
-        if list.len() < MAX_CARDS { list.push(card) } else { live.omitted += 1 }
+        if list.len() < MAX_CARDS {
+            list.push(card)
+        } else {
+            live.omitted += 1
+        }
     }
     Ok(live)
 }
@@ -72,24 +93,37 @@ fn live_card(card: CardRef, stored: CardState, now: Time) -> Option<LiveCard> {
 }
 
 fn situation(state: &CardState, now: Time) -> Option<Situation> {
-    let hold = state.current_hold().filter(|open| open.latest_end().is_some_and(|end| now < end));
-    Some(match (hold, &state.doubt, state.ladder.retry_at, &state.standing) {
-        (Some(open), ..) => Situation::Held {
-            agent_id: open.agent.clone(),
-            until: open.grant?.reserved_until,
-            tier: open.tier,
-            decision_id: open.decision.clone(),
+    let hold = state
+        .current_hold()
+        .filter(|open| open.latest_end().is_some_and(|end| now < end));
+    Some(
+        match (hold, &state.doubt, state.ladder.retry_at, &state.standing) {
+            (Some(open), ..) => Situation::Held {
+                agent_id: open.agent.clone(),
+                until: open.grant?.reserved_until,
+                tier: open.tier,
+                decision_id: open.decision.clone(),
+            },
+            (_, Some(doubt), ..) => Situation::InDoubt { until: doubt.until },
+            (_, _, Some(at), _) if now < at => Situation::Retrying { at },
+            (.., Some(Standing::Waiting { waiting, since, .. })) => Situation::Waiting {
+                on: waiting.on,
+                since: Some(*since),
+            },
+            (
+                ..,
+                Some(Standing::Declined {
+                    reason,
+                    decision,
+                    since,
+                    ..
+                }),
+            ) => Situation::LeftToPull {
+                reason: *reason,
+                since: Some(*since),
+                decision_id: Some(decision.clone()),
+            },
+            (.., None) => return None,
         },
-        (_, Some(doubt), ..) => Situation::InDoubt { until: doubt.until },
-        (_, _, Some(at), _) if now < at => Situation::Retrying { at },
-        (.., Some(Standing::Waiting { waiting, since, .. })) => {
-            Situation::Waiting { on: waiting.on, since: Some(*since) }
-        }
-        (.., Some(Standing::Declined { reason, decision, since, .. })) => Situation::LeftToPull {
-            reason: *reason,
-            since: Some(*since),
-            decision_id: Some(decision.clone()),
-        },
-        (.., None) => return None,
-    })
+    )
 }

@@ -46,7 +46,10 @@ pub(crate) async fn record(
     let response = next.run(Request::from_parts(head, body.into())).await;
 
     let status = response.status();
-    let made = (!status.is_client_error()).then(|| Change { status: Some(status.as_u16()), ..change });
+    let made = (!status.is_client_error()).then(|| Change {
+        status: Some(status.as_u16()),
+        ..change
+    });
     if let Err(error) = api.store().set_change(&id, made.as_ref()).await {
         tracing::warn!("api: a change stays listed without its status: {error}");
     }
@@ -63,5 +66,8 @@ pub(crate) async fn record(
 async fn list_changes(State(api): State<Api>, params: Params) -> Answer<ChangePage> {
     let after = params.read("cursor", "a page's nextCursor", ChangeId::parse)?;
     let (changes, next) = api.store().changes(after.as_ref(), params.limit()?).await?;
-    Ok(Json(ChangePage { changes, next_cursor: next.map(Into::into) }))
+    Ok(Json(ChangePage {
+        changes,
+        next_cursor: next.map(Into::into),
+    }))
 }

@@ -13,7 +13,9 @@ use crate::input::{Id, Params};
 use crate::{Answer, Api, ApiError, Routes};
 
 pub(crate) fn routes() -> Routes {
-    Routes::default().routes(routes!(list_decisions)).routes(routes!(get_decision))
+    Routes::default()
+        .routes(routes!(list_decisions))
+        .routes(routes!(get_decision))
 }
 
 #[derive(PartialEq, EnumString, VariantNames, ToSchema)]
@@ -53,7 +55,10 @@ fn filter(params: &Params) -> Result<DecisionFilter, ApiError> {
 }
 
 fn full(record: Record) -> FullDecision {
-    FullDecision { candidates: record.candidates.to_json(), decision: record.decision }
+    FullDecision {
+        candidates: record.candidates.to_json(),
+        decision: record.decision,
+    }
 }
 
 /// List decisions. Filters combine.
@@ -93,6 +98,12 @@ async fn list_decisions(State(api): State<Api>, params: Params) -> Answer<Decisi
     params(("decisionId" = DecisionId, Path)),
     responses((status = OK, description = "The decision", body = OneDecision)))]
 async fn get_decision(State(api): State<Api>, Id(id): Id<DecisionId>) -> Answer<OneDecision> {
-    let record = api.store().decision(&id).await?.ok_or_else(ApiError::not_found)?;
-    Ok(Json(OneDecision { decision: full(record) }))
+    let record = api
+        .store()
+        .decision(&id)
+        .await?
+        .ok_or_else(ApiError::not_found)?;
+    Ok(Json(OneDecision {
+        decision: full(record),
+    }))
 }

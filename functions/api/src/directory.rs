@@ -15,7 +15,17 @@ pub(crate) fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/directory", tag = "boards",
     responses((status = OK, description = "The boards", body = Directory)))]
 async fn directory(State(api): State<Api>) -> Answer<Directory> {
-    let boards = api.dispatcher.suite.boards().await.map_err(ApiError::unavailable)?;
-    let boards = boards.into_iter().map(|board| NamedBoard { board_id: board.id, name: board.name });
-    Ok(Json(Directory { boards: boards.collect() }))
+    let boards = api
+        .dispatcher
+        .suite
+        .boards()
+        .await
+        .map_err(ApiError::unavailable)?;
+    let boards = boards.into_iter().map(|board| NamedBoard {
+        board_id: board.id,
+        name: board.name,
+    });
+    Ok(Json(Directory {
+        boards: boards.collect(),
+    }))
 }

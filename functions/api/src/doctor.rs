@@ -35,11 +35,18 @@ struct Trouble {
 
 impl Trouble {
     fn failure(found: impl Display, cure: impl Display) -> Self {
-        Self { verdict: CheckVerdict::Failed, found: found.to_string(), cure: cure.to_string() }
+        Self {
+            verdict: CheckVerdict::Failed,
+            found: found.to_string(),
+            cure: cure.to_string(),
+        }
     }
 
     fn warning(found: impl Display, cure: impl Display) -> Self {
-        Self { verdict: CheckVerdict::Warning, ..Self::failure(found, cure) }
+        Self {
+            verdict: CheckVerdict::Warning,
+            ..Self::failure(found, cure)
+        }
     }
 }
 
@@ -51,22 +58,48 @@ impl From<SuiteError> for Trouble {
 
 impl From<store::StoreError> for Trouble {
     fn from(error: store::StoreError) -> Self {
-        Self::failure(error, "Check SUPERDISPATCH_TABLE, the region, and that this role may read the table.")
+        Self::failure(
+            error,
+            "Check SUPERDISPATCH_TABLE, the region, and that this role may read the table.",
+        )
     }
 }
 
 fn check(name: impl Display, finding: Finding) -> Check {
     let name = name.to_string();
     match finding {
-        Ok(found) => Check { name, verdict: CheckVerdict::Passed, found, cure: None },
-        Err(Trouble { verdict, found, cure }) => Check { name, verdict, found, cure: Some(cure) },
+        Ok(found) => Check {
+            name,
+            verdict: CheckVerdict::Passed,
+            found,
+            cure: None,
+        },
+        Err(Trouble {
+            verdict,
+            found,
+            cure,
+        }) => Check {
+            name,
+            verdict,
+            found,
+            cure: Some(cure),
+        },
     }
 }
 
 async fn in_time((name, finding): (&str, BoxFuture<'_, Finding>)) -> Check {
-    let late =
-        |_| Err(Trouble::failure(format!("no answer within {CHECK_WITHIN:?}"), "See that service's logs."));
-    check(name, tokio::time::timeout(CHECK_WITHIN, finding).await.unwrap_or_else(late))
+    let late = |_| {
+        Err(Trouble::failure(
+            format!("no answer within {CHECK_WITHIN:?}"),
+            "See that service's logs.",
+        ))
+    };
+    check(
+        name,
+        tokio::time::timeout(CHECK_WITHIN, finding)
+            .await
+            .unwrap_or_else(late),
+    )
 }
 
 /// Runs every check, side by side.
@@ -85,20 +118,37 @@ pub async fn checkup(
         (true, "sweep", own::sweep(dispatcher).boxed()),
         (true, "SuperPipeline", upstream::pipeline(suite).boxed()),
         (true, "AgentPod roster", upstream::roster(suite).boxed()),
-        (rules.station_filters, "AgentPod registry", upstream::registry(suite).boxed()),
-        (rules.policy, "Accounts policy", upstream::policy(suite).boxed()),
+        (
+            rules.station_filters,
+            "AgentPod registry",
+            upstream::registry(suite).boxed(),
+        ),
+        (
+            rules.policy,
+            "Accounts policy",
+            upstream::policy(suite).boxed(),
+        ),
         (
             suite.has_witness(),
             "SuperWitness",
             upstream::witness(suite, dispatcher.effects.clock.now()).boxed(),
         ),
     ];
-    let wanted: Vec<_> =
-        wanted.into_iter().filter_map(|(on, name, finding)| on.then_some((name, finding))).collect();
-    let (mut checks, of_boards) =
-        futures::join!(join_all(wanted.into_iter().map(in_time)), boards::checks(dispatcher));
+    let wanted: Vec<_> = wanted
+        .into_iter()
+        .filter_map(|(on, name, finding)| on.then_some((name, finding)))
+        .collect();
+    let (mut checks, of_boards) = futures::join!(
+        join_all(wanted.into_iter().map(in_time)),
+        boards::checks(dispatcher)
+    );
     checks.extend(of_boards);
-    Checkup { ok: checks.iter().all(|check| check.verdict != CheckVerdict::Failed), checks }
+    Checkup {
+        ok: checks
+            .iter()
+            .all(|check| check.verdict != CheckVerdict::Failed),
+        checks,
+    }
 }
 
 pub(crate) fn routes() -> Routes {

@@ -30,17 +30,36 @@ const SHARED_REFUSALS: [(&str, &str); 6] = [
 pub(crate) fn of_guarded(mut document: OpenApi) -> OpenApi {
     document.info = Info::new("SuperDispatch", settings::VERSION);
     let components = document.components.get_or_insert_default();
-    components.add_security_scheme(SCHEME, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
-    components.schemas.insert(Refusal::name().into(), Refusal::schema());
+    components.add_security_scheme(
+        SCHEME,
+        SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+    );
+    components
+        .schemas
+        .insert(Refusal::name().into(), Refusal::schema());
     let paths = document.paths.paths.values_mut();
-    for operation in
-        paths.flat_map(|path| [&mut path.get, &mut path.put, &mut path.post, &mut path.delete]).flatten()
+    for operation in paths
+        .flat_map(|path| {
+            [
+                &mut path.get,
+                &mut path.put,
+                &mut path.post,
+                &mut path.delete,
+            ]
+        })
+        .flatten()
     {
         operation.security = Some(vec![SecurityRequirement::new(SCHEME, [""; 0])]);
         for (status, description) in SHARED_REFUSALS {
             let body = Content::new(Some(Ref::from_schema_name(Refusal::name())));
-            let refusal = ResponseBuilder::new().description(description).content("application/json", body);
-            operation.responses.responses.entry(status.to_owned()).or_insert_with(|| refusal.into());
+            let refusal = ResponseBuilder::new()
+                .description(description)
+                .content("application/json", body);
+            operation
+                .responses
+                .responses
+                .entry(status.to_owned())
+                .or_insert_with(|| refusal.into());
         }
     }
     document
@@ -71,14 +90,28 @@ pub(crate) async fn refuse_unknown_params(
 }
 
 fn check_names(params: &Params, operation: &Operation) -> Result<(), String> {
-    let in_query = operation.parameters.iter().flatten().filter_map(|parameter| match parameter {
-        RefOr::T(it) if it.parameter_in == ParameterIn::Query => Some(it.name.as_str()),
-        _ => None,
-    });
+    let in_query = operation
+        .parameters
+        .iter()
+        .flatten()
+        .filter_map(|parameter| match parameter {
+            RefOr::T(it) if it.parameter_in == ParameterIn::Query => Some(it.name.as_str()),
+            _ => None,
+        });
     let known: Vec<_> = in_query.collect();
     if let Some(name) = params.names().find(|name| !known.contains(name)) {
-        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-        return Err(format!("{name} is not a parameter of this route, which takes {known}"));
+        let known = if known.is_empty() {
+            "none".to_owned()
+        } else {
+            known.join(", ")
+        };
+        return Err(format!(
+            "{name} is not a parameter of this route, which takes {known}"
+        ));
     }
-    params.names().duplicates().next().map_or(Ok(()), |name| Err(format!("{name} is given twice")))
+    params
+        .names()
+        .duplicates()
+        .next()
+        .map_or(Ok(()), |name| Err(format!("{name} is given twice")))
 }

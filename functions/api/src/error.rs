@@ -20,7 +20,10 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, text: impl Display) -> Self {
-        Self { status, text: text.to_string() }
+        Self {
+            status,
+            text: text.to_string(),
+        }
     }
 
     pub fn bad_request(text: impl Display) -> Self {
@@ -34,7 +37,10 @@ impl ApiError {
     /// Something that we depend on failed. The cause is logged too.
     pub fn unavailable(cause: impl Display) -> Self {
         tracing::error!("api: {cause}");
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("try again: {cause}"))
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("try again: {cause}"),
+        )
     }
 }
 
@@ -48,7 +54,9 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(Refusal { error: self.text })).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
     }

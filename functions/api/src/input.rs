@@ -40,7 +40,8 @@ impl<S: Send + Sync> FromRequestParts<S> for BoardInPath {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let id = Id::from_request_parts(parts, state).await;
-        id.map(|Id(id)| Self(id)).map_err(|_| ApiError::bad_request("not a board id"))
+        id.map(|Id(id)| Self(id))
+            .map_err(|_| ApiError::bad_request("not a board id"))
     }
 }
 
@@ -49,7 +50,11 @@ pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {
     pub fn of(uri: &Uri) -> Self {
-        Self(url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
+        Self(
+            url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+                .into_owned()
+                .collect(),
+        )
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -63,8 +68,12 @@ impl Params {
         expected: &str,
         parse: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>, ApiError> {
-        let Some((_, text)) = self.0.iter().find(|(given, _)| given == name) else { return Ok(None) };
-        parse(text.trim()).map(Some).ok_or_else(|| ApiError::bad_request(format!("{name} is not {expected}")))
+        let Some((_, text)) = self.0.iter().find(|(given, _)| given == name) else {
+            return Ok(None);
+        };
+        parse(text.trim())
+            .map(Some)
+            .ok_or_else(|| ApiError::bad_request(format!("{name} is not {expected}")))
     }
 
     /// The value as its type reads it, if given.
@@ -83,15 +92,30 @@ impl Params {
 
     pub fn time(&self, name: &str) -> Result<Option<Time>, ApiError> {
         // The `+` of an offset that was typed into a URL arrives as a space.
-        let with_offset = |text: &str| text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
-        self.read(name, "a time", |text| text.parse().ok().or_else(|| with_offset(text)?.parse().ok()))
+        let with_offset = |text: &str| {
+            text.rsplit_once(' ')
+                .map(|(time, offset)| format!("{time}+{offset}"))
+        };
+        self.read(name, "a time", |text| {
+            text.parse()
+                .ok()
+                .or_else(|| with_offset(text)?.parse().ok())
+        })
     }
 
     /// How many rows a page may have.
     pub fn limit(&self) -> Result<usize, ApiError> {
-        let within = |text: &str| text.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        let within = |text: &str| {
+            text.parse()
+                .ok()
+                .filter(|limit| (1..=MAX_LIMIT).contains(limit))
+        };
         Ok(self
-            .read("limit", &format!("a whole number from 1 to {MAX_LIMIT}"), within)?
+            .read(
+                "limit",
+                &format!("a whole number from 1 to {MAX_LIMIT}"),
+                within,
+            )?
             .unwrap_or(USUAL_LIMIT))
     }
 }
@@ -107,7 +131,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Params {
 /// All of `body`. Reading stops at the limit.
 pub(crate) async fn read_body(body: Body) -> Result<Bytes, ApiError> {
     let too_large = |_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body too large");
-    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(too_large)
+    axum::body::to_bytes(body, MAX_BODY_BYTES)
+        .await
+        .map_err(too_large)
 }
 
 /// A JSON object, whatever content type it claims. No body reads as an empty object.
@@ -118,13 +144,20 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let bytes = read_body(request.into_body()).await?;
-        let value = match bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes).trim_ascii() {
+        let value = match bytes
+            .strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(&bytes)
+            .trim_ascii()
+        {
             [] => Value::Object(Map::new()),
-            text => serde_json::from_slice(text).map_err(|_| ApiError::bad_request("body is not JSON"))?,
+            text => serde_json::from_slice(text)
+                .map_err(|_| ApiError::bad_request("body is not JSON"))?,
         };
         if !value.is_object() {
             return Err(ApiError::bad_request("body is not a JSON object"));
         }
-        serde_path_to_error::deserialize(value).map(Self).map_err(ApiError::bad_request)
+        serde_path_to_error::deserialize(value)
+            .map(Self)
+            .map_err(ApiError::bad_request)
     }
 }

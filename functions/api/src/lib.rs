@@ -104,18 +104,30 @@ pub fn router_documenting(api: Api, others: Option<OpenApi>) -> Router {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method not allowed")
         })
         .route_layer(from_fn_with_state(api.clone(), changes::record))
-        .route_layer(from_fn_with_state(document.clone(), document::refuse_unknown_params))
+        .route_layer(from_fn_with_state(
+            document.clone(),
+            document::refuse_unknown_params,
+        ))
         .route_layer(from_fn_with_state(api.clone(), auth::admit));
-    let open = (open.route("/openapi.json", get(move || async move { Json(&*document).into_response() })))
-        .method_not_allowed_fallback(async || ApiError::not_found());
-    (guarded.merge(open).merge(console::routes(api.clone(), has_tasks)))
-        .fallback(async || ApiError::not_found())
-        .layer(from_fn_with_state(api.clone(), answer_in_time))
-        .with_state(api)
+    let open = (open.route(
+        "/openapi.json",
+        get(move || async move { Json(&*document).into_response() }),
+    ))
+    .method_not_allowed_fallback(async || ApiError::not_found());
+    (guarded
+        .merge(open)
+        .merge(console::routes(api.clone(), has_tasks)))
+    .fallback(async || ApiError::not_found())
+    .layer(from_fn_with_state(api.clone(), answer_in_time))
+    .with_state(api)
 }
 
 /// Bounds a request's time, and writes its metrics before Lambda freezes the process.
-async fn answer_in_time(State(api): State<Api>, request: Request, next: Next) -> Result<Response, ApiError> {
+async fn answer_in_time(
+    State(api): State<Api>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     let answer = tokio::time::timeout(ANSWER_WITHIN, next.run(request)).await;
     api.dispatcher.metrics.flush(api.now());
     answer.map_err(|_| ApiError::unavailable(format!("no answer within {ANSWER_WITHIN:?}")))

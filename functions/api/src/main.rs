@@ -16,9 +16,14 @@ async fn main() -> Result<(), lambda_http::Error> {
         dispatcher: Dispatcher::on_aws(&aws, &effects, &environment).await?,
         root_token_hash: aws.secret(&root_token_hash),
         ticks: aws.queue(&environment.read(settings::tick_queue_url)?),
-        trainings: aws
-            .queue(&environment.read(|reader| reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))?),
+        trainings: aws.queue(
+            &environment.read(|reader| reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))?,
+        ),
     };
     let has_tasks = environment.read(|reader| reader.text(task_api::CHAIN_ID).is_some())?;
-    lambda_http::run(api::router_documenting(api, has_tasks.then(task_api::openapi))).await
+    lambda_http::run(api::router_documenting(
+        api,
+        has_tasks.then(task_api::openapi),
+    ))
+    .await
 }

@@ -26,12 +26,17 @@ pub(crate) fn routes() -> Routes {
 
 fn percentiles(counters: &Counters, span: Span) -> Option<Percentiles> {
     let at = |percent| Some(counters.percentile(span, percent)?.as_millis() as u64);
-    Some(Percentiles { count: counters.samples(span), p50_ms: at(50)?, p90_ms: at(90)?, p99_ms: at(99)? })
+    Some(Percentiles {
+        count: counters.samples(span),
+        p50_ms: at(50)?,
+        p90_ms: at(90)?,
+        p99_ms: at(99)?,
+    })
 }
 
 fn figures(counters: &Counters) -> Figures {
-    let [winner, runner_up, any_match] =
-        [TierName::Winner, TierName::RunnerUp, TierName::AnyMatch].map(|tier| OutcomeCounts {
+    let [winner, runner_up, any_match] = [TierName::Winner, TierName::RunnerUp, TierName::AnyMatch]
+        .map(|tier| OutcomeCounts {
             claimed: counters.outcomes(tier, Status::Claimed),
             claimed_by_other: counters.outcomes(tier, Status::ClaimedByOther),
             expired: counters.outcomes(tier, Status::Expired),
@@ -47,33 +52,66 @@ fn figures(counters: &Counters) -> Figures {
         lost_to_lapses_ms: counters.lost().as_millis() as u64,
         ready_to_hold: percentiles(counters, Span::ReadyToHold),
         ready_to_claim: percentiles(counters, Span::ReadyToClaim),
-        outcomes: OutcomesByTier { winner, runner_up, any_match },
+        outcomes: OutcomesByTier {
+            winner,
+            runner_up,
+            any_match,
+        },
     }
 }
 
 fn row(counters: &Counters) -> StatsRow {
-    StatsRow { board_id: None, stage_key: None, agent_id: None, hour: None, figures: figures(counters) }
+    StatsRow {
+        board_id: None,
+        stage_key: None,
+        agent_id: None,
+        hour: None,
+        figures: figures(counters),
+    }
 }
 
 /// What happened during `period`, on one board or on all that were ever opted in.
-pub(crate) async fn over(api: &Api, board: Option<BoardId>, period: Range<Time>) -> Result<Stats, ApiError> {
+pub(crate) async fn over(
+    api: &Api,
+    board: Option<BoardId>,
+    period: Range<Time>,
+) -> Result<Stats, ApiError> {
     let wanted = match board {
         Some(board) => vec![board],
-        None => api.store().boards().await?.into_iter().map(|board| board.board_id).collect(),
+        None => api
+            .store()
+            .boards()
+            .await?
+            .into_iter()
+            .map(|board| board.board_id)
+            .collect(),
     };
     let (mut total, mut boards, mut lanes) = (Counters::default(), Vec::new(), Vec::new());
-    let (mut hours, mut agents) = (BTreeMap::<_, Counters>::new(), BTreeMap::<_, Counters>::new());
+    let (mut hours, mut agents) = (
+        BTreeMap::<_, Counters>::new(),
+        BTreeMap::<_, Counters>::new(),
+    );
     for (board, counted) in api.store().counters(wanted, &period).await? {
         let mut of_board = Counters::default();
         for (stage, counters) in counted.lanes {
             of_board += &counters;
-            lanes.push(StatsRow { board_id: Some(board.clone()), stage_key: Some(stage), ..row(&counters) });
+            lanes.push(StatsRow {
+                board_id: Some(board.clone()),
+                stage_key: Some(stage),
+                ..row(&counters)
+            });
         }
         if of_board != Counters::default() {
             total += &of_board;
-            boards.push(StatsRow { board_id: Some(board), ..row(&of_board) });
+            boards.push(StatsRow {
+                board_id: Some(board),
+                ..row(&of_board)
+            });
         }
-        counted.hours.into_iter().for_each(|(hour, counters)| *hours.entry(hour).or_default() += &counters);
+        counted
+            .hours
+            .into_iter()
+            .for_each(|(hour, counters)| *hours.entry(hour).or_default() += &counters);
         counted
             .agents
             .into_iter()
@@ -86,11 +124,18 @@ pub(crate) async fn over(api: &Api, board: Option<BoardId>, period: Range<Time>)
         total: figures(&total),
         boards,
         lanes,
-        hours: hours.iter().map(|(hour, counters)| StatsRow { hour: Some(*hour), ..row(counters) }).collect(),
+        hours: hours
+            .iter()
+            .map(|(hour, counters)| StatsRow {
+                hour: Some(*hour),
+                ..row(counters)
+            })
+            .collect(),
         agent_count: agents.len(),
-        agents: (agents
-            .into_iter()
-            .map(|(agent, counters)| StatsRow { agent_id: Some(agent), ..row(&counters) }))
+        agents: (agents.into_iter().map(|(agent, counters)| StatsRow {
+            agent_id: Some(agent),
+            ..row(&counters)
+        }))
         .sorted_by_key(|agent| Reverse(agent.figures.holds))
         .take(MAX_AGENTS)
         .collect(),
@@ -108,7 +153,11 @@ pub(crate) async fn over(api: &Api, board: Option<BoardId>, period: Range<Time>)
     ),
     responses((status = OK, description = "The figures", body = Stats)))]
 async fn get_stats(State(api): State<Api>, params: Params) -> Answer<Stats> {
-    let (board, since, until) = (params.board()?, params.time("since")?, params.time("until")?);
+    let (board, since, until) = (
+        params.board()?,
+        params.time("since")?,
+        params.time("until")?,
+    );
     let until = until.unwrap_or(api.now());
     let since = since.unwrap_or(until - USUAL_PERIOD);
     if since >= until || since < Time::default() {

@@ -22,7 +22,10 @@ pub(crate) fn routes() -> Routes {
 #[utoipa::path(get, path = "/healthz", tag = "status",
     responses((status = OK, description = "It does", body = Health)))]
 async fn health() -> Json<Health> {
-    Json(Health { ok: true, service: "superdispatch".to_owned() })
+    Json(Health {
+        ok: true,
+        service: "superdispatch".to_owned(),
+    })
 }
 
 /// Read the version, the modes, the last sweep, and each board's last read and error.
@@ -30,12 +33,24 @@ async fn health() -> Json<Health> {
     responses((status = OK, description = "The status", body = DispatcherStatus)))]
 async fn status(State(api): State<Api>) -> Answer<DispatcherStatus> {
     let store = api.store();
-    let (boards, pause, sweep) = futures::try_join!(store.boards(), store.pause(), store.last_sweep())?;
-    let mut notes = store.notes(&boards.iter().map(|board| board.board_id.clone()).collect_vec()).await?;
+    let (boards, pause, sweep) =
+        futures::try_join!(store.boards(), store.pause(), store.last_sweep())?;
+    let mut notes = store
+        .notes(
+            &boards
+                .iter()
+                .map(|board| board.board_id.clone())
+                .collect_vec(),
+        )
+        .await?;
     let now = api.now();
     let board_status = |board: Board| {
         let notes = notes.remove(&board.board_id).unwrap_or_default();
-        let causes = notes.failures().map(|failure| &failure.cause).unique().join("; ");
+        let causes = notes
+            .failures()
+            .map(|failure| &failure.cause)
+            .unique()
+            .join("; ");
         BoardStatus {
             enabled: board.enabled,
             placing: board.is_placing(pause.as_ref(), now),

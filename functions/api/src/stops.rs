@@ -27,12 +27,24 @@ pub(crate) fn routes() -> Routes {
 }
 
 fn stop(api: &Api, StopOrder { note, until }: StopOrder) -> Result<Stop, ApiError> {
-    if note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE_CHARS) {
-        return Err(ApiError::bad_request(format!("note is longer than {MAX_NOTE_CHARS} characters")));
+    if note
+        .as_ref()
+        .is_some_and(|note| note.chars().count() > MAX_NOTE_CHARS)
+    {
+        return Err(ApiError::bad_request(format!(
+            "note is longer than {MAX_NOTE_CHARS} characters"
+        )));
     }
-    let stop = Stop { since: api.now(), until, note };
+    let stop = Stop {
+        since: api.now(),
+        until,
+        note,
+    };
     if !stop.holds_at(stop.since) {
-        return Err(ApiError::bad_request(format!("until is not in the future: it is {} now", stop.since)));
+        return Err(ApiError::bad_request(format!(
+            "until is not in the future: it is {} now",
+            stop.since
+        )));
     }
     Ok(stop)
 }
@@ -41,7 +53,13 @@ fn stop(api: &Api, StopOrder { note, until }: StopOrder) -> Result<Stop, ApiErro
 #[utoipa::path(get, path = "/v1/pause", tag = "stops",
     responses((status = OK, description = "The pause", body = Pause)))]
 async fn get_pause(State(api): State<Api>) -> Answer<Pause> {
-    Ok(Json(Pause { paused: api.store().pause().await?.filter(|pause| pause.holds_at(api.now())) }))
+    Ok(Json(Pause {
+        paused: api
+            .store()
+            .pause()
+            .await?
+            .filter(|pause| pause.holds_at(api.now())),
+    }))
 }
 
 /// Pause every board: holds are cleared, windows close, and pull goes on.
@@ -61,9 +79,17 @@ async fn resume_all(State(api): State<Api>) -> Answer<Pause> {
 async fn set_pause(api: &Api, paused: Option<Stop>) -> Answer<Pause> {
     api.store().set_pause(paused.as_ref()).await?;
     let boards = api.store().boards().await?;
-    let all = stream::iter(boards.iter().filter(|board| board.enabled).collect::<Vec<_>>())
-        .for_each_concurrent(BOARDS_IN_FLIGHT, |board| put_into_effect(api, board));
-    if tokio::time::timeout(ALL_BOARDS_PATIENCE, all).await.is_err() {
+    let all = stream::iter(
+        boards
+            .iter()
+            .filter(|board| board.enabled)
+            .collect::<Vec<_>>(),
+    )
+    .for_each_concurrent(BOARDS_IN_FLIGHT, |board| put_into_effect(api, board));
+    if tokio::time::timeout(ALL_BOARDS_PATIENCE, all)
+        .await
+        .is_err()
+    {
         tracing::warn!("api: some boards follow the workspace's pause only at the next sweep");
     }
     Ok(Json(Pause { paused }))
@@ -78,23 +104,45 @@ async fn pause_board(
     JsonBody(order): JsonBody<StopOrder>,
 ) -> Answer<OneBoard> {
     let pause = stop(&api, order)?;
-    change_board(&api, &id, |stored| Some(Board { paused: Some(pause.clone()), ..stored? })).await
+    change_board(&api, &id, |stored| {
+        Some(Board {
+            paused: Some(pause.clone()),
+            ..stored?
+        })
+    })
+    .await
 }
 
 /// Resume one board.
 #[utoipa::path(delete, path = "/v1/boards/{boardId}/pause", tag = "stops", params(("boardId" = BoardId, Path)),
     responses((status = OK, description = "The board", body = OneBoard)))]
 async fn resume_board(State(api): State<Api>, BoardInPath(id): BoardInPath) -> Answer<OneBoard> {
-    change_board(&api, &id, |stored| Some(Board { paused: None, ..stored? })).await
+    change_board(&api, &id, |stored| {
+        Some(Board {
+            paused: None,
+            ..stored?
+        })
+    })
+    .await
 }
 
 /// List the drains that are in force.
 #[utoipa::path(get, path = "/v1/drains", tag = "stops",
     responses((status = OK, description = "The drains, by agent", body = DrainList)))]
 async fn list_drains(State(api): State<Api>) -> Answer<DrainList> {
-    let in_force = api.store().drains().await?.into_iter().filter(|(_, drain)| drain.holds_at(api.now()));
+    let in_force = api
+        .store()
+        .drains()
+        .await?
+        .into_iter()
+        .filter(|(_, drain)| drain.holds_at(api.now()));
     Ok(Json(DrainList {
-        drains: in_force.map(|(agent_id, drain)| Drain { agent_id, drained: Some(drain) }).collect(),
+        drains: in_force
+            .map(|(agent_id, drain)| Drain {
+                agent_id,
+                drained: Some(drain),
+            })
+            .collect(),
     }))
 }
 

@@ -23,9 +23,19 @@ pub(crate) fn routes() -> Routes {
 ///
 /// All unresolved ones count as seen just now, so that a refresh between two pages moves none of them.
 fn position(suggestion: &Suggestion) -> Vec<u8> {
-    let Suggestion { board_id, advice, last_seen_at, resolved_at, .. } = suggestion;
+    let Suggestion {
+        board_id,
+        advice,
+        last_seen_at,
+        resolved_at,
+        ..
+    } = suggestion;
     let age = resolved_at.map_or(0, |_| i64::MAX.abs_diff(last_seen_at.as_millis()));
-    [&age.to_be_bytes(), format!("{board_id}{}\0{}", advice.stage_key, advice.kind).as_bytes()].concat()
+    [
+        &age.to_be_bytes(),
+        format!("{board_id}{}\0{}", advice.stage_key, advice.kind).as_bytes(),
+    ]
+    .concat()
 }
 
 /// List advice.
@@ -41,12 +51,21 @@ fn position(suggestion: &Suggestion) -> Vec<u8> {
 async fn list_suggestions(State(api): State<Api>, params: Params) -> Answer<SuggestionList> {
     let (board, kind) = (params.board()?, params.choice::<Kind>("kind")?);
     let wanted: Wanted = params.choice("state")?.unwrap_or_default();
-    let limit = if params.names().contains("limit") { params.limit()? } else { usize::MAX };
-    let after =
-        params.read("cursor", "a page's nextCursor", |text| hex::decode(text).ok())?.unwrap_or_default();
+    let limit = if params.names().contains("limit") {
+        params.limit()?
+    } else {
+        usize::MAX
+    };
+    let after = params
+        .read("cursor", "a page's nextCursor", |text| {
+            hex::decode(text).ok()
+        })?
+        .unwrap_or_default();
 
     let mut rest = (api.store().suggestions(board.as_ref()).await?.into_iter())
-        .filter(|found| wanted.includes(found.state()) && kind.is_none_or(|kind| kind == found.advice.kind))
+        .filter(|found| {
+            wanted.includes(found.state()) && kind.is_none_or(|kind| kind == found.advice.kind)
+        })
         .filter(|found| position(found) > after)
         .sorted_by_cached_key(position);
     let mut bytes = 0;
@@ -54,13 +73,25 @@ async fn list_suggestions(State(api): State<Api>, params: Params) -> Answer<Sugg
         bytes += serde_json::to_vec(found).map_or(0, |json| json.len());
         bytes < MAX_PAGE_BYTES
     };
-    let suggestions = rest.by_ref().take(limit).take_while_inclusive(has_room).collect_vec();
-    let next_cursor = rest.next().and(suggestions.last()).map(|last| hex::encode(position(last)));
-    Ok(Json(SuggestionList { suggestions, next_cursor }))
+    let suggestions = rest
+        .by_ref()
+        .take(limit)
+        .take_while_inclusive(has_room)
+        .collect_vec();
+    let next_cursor = rest
+        .next()
+        .and(suggestions.last())
+        .map(|last| hex::encode(position(last)));
+    Ok(Json(SuggestionList {
+        suggestions,
+        next_cursor,
+    }))
 }
 
 fn one(suggestion: Option<Suggestion>) -> Answer<OneSuggestion> {
-    Ok(Json(OneSuggestion { suggestion: suggestion.ok_or_else(ApiError::not_found)? }))
+    Ok(Json(OneSuggestion {
+        suggestion: suggestion.ok_or_else(ApiError::not_found)?,
+    }))
 }
 
 /// Read one suggestion.
@@ -75,6 +106,9 @@ async fn get_suggestion(State(api): State<Api>, Id(id): Id<SuggestionId>) -> Ans
 #[utoipa::path(post, path = "/v1/suggestions/{suggestionId}/dismiss", tag = "advice",
     params(("suggestionId" = SuggestionId, Path)),
     responses((status = OK, description = "The suggestion", body = OneSuggestion)))]
-async fn dismiss_suggestion(State(api): State<Api>, Id(id): Id<SuggestionId>) -> Answer<OneSuggestion> {
+async fn dismiss_suggestion(
+    State(api): State<Api>,
+    Id(id): Id<SuggestionId>,
+) -> Answer<OneSuggestion> {
     one(api.store().dismiss_suggestion(&id, api.now()).await?)
 }

@@ -19,7 +19,9 @@ const MAX_NAME_CHARS: usize = 64;
 const SECRET_BYTES: usize = 32;
 
 pub(crate) fn routes() -> Routes {
-    Routes::default().routes(routes!(list_tokens, issue_token)).routes(routes!(revoke_token))
+    Routes::default()
+        .routes(routes!(list_tokens, issue_token))
+        .routes(routes!(revoke_token))
 }
 
 /// Proof that the caller has the root token.
@@ -29,9 +31,13 @@ impl<S: Send + Sync> FromRequestParts<S> for Root {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let root = parts.extensions.get::<Caller>().filter(|caller| caller.name == ROOT);
-        root.map(|_| Self)
-            .ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "only the root token manages tokens"))
+        let root = parts
+            .extensions
+            .get::<Caller>()
+            .filter(|caller| caller.name == ROOT);
+        root.map(|_| Self).ok_or_else(|| {
+            ApiError::new(StatusCode::FORBIDDEN, "only the root token manages tokens")
+        })
     }
 }
 
@@ -39,7 +45,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Root {
 fn token_name(text: &str) -> Option<String> {
     let valid = text.len() <= MAX_NAME_CHARS
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "._@-".contains(it));
+        && text
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "._@-".contains(it));
     valid.then(|| text.to_ascii_lowercase())
 }
 
@@ -47,7 +55,15 @@ fn token_name(text: &str) -> Option<String> {
 #[utoipa::path(get, path = "/v1/tokens", tag = "access",
     responses((status = OK, description = "Every token", body = TokenList)))]
 async fn list_tokens(State(api): State<Api>, _: Root) -> Answer<TokenList> {
-    Ok(Json(TokenList { tokens: api.store().tokens().await?.into_iter().map(|(token, _)| token).collect() }))
+    Ok(Json(TokenList {
+        tokens: api
+            .store()
+            .tokens()
+            .await?
+            .into_iter()
+            .map(|(token, _)| token)
+            .collect(),
+    }))
 }
 
 /// Make a named token.
@@ -70,12 +86,20 @@ async fn issue_token(
     if api.store().tokens().await?.len() >= MAX_TOKENS {
         return conflict(format!("there are {MAX_TOKENS} tokens already: revoke one"));
     }
-    let token = NamedToken { name, role: new.role.unwrap_or(Role::ReadOnly), created_at: api.now() };
+    let token = NamedToken {
+        name,
+        role: new.role.unwrap_or(Role::ReadOnly),
+        created_at: api.now(),
+    };
     let secret = format!("sdt_{}", api.dispatcher.effects.chance.hex(SECRET_BYTES));
     if token.name == ROOT || !api.store().add_token(&token, &token_hash(&secret)).await? {
         return conflict(format!("the name {} is taken: choose another", token.name));
     }
-    Ok((StatusCode::CREATED, [(header::CACHE_CONTROL, "no-store")], Json(IssuedToken { token, secret })))
+    Ok((
+        StatusCode::CREATED,
+        [(header::CACHE_CONTROL, "no-store")],
+        Json(IssuedToken { token, secret }),
+    ))
 }
 
 /// Revoke a named token, at once.
@@ -83,5 +107,11 @@ async fn issue_token(
     responses((status = OK, description = "The token that was revoked", body = OneToken)))]
 async fn revoke_token(State(api): State<Api>, _: Root, Id(name): Id<String>) -> Answer<OneToken> {
     let name = token_name(&name).ok_or_else(ApiError::not_found)?;
-    Ok(Json(OneToken { token: api.store().revoke_token(&name).await?.ok_or_else(ApiError::not_found)? }))
+    Ok(Json(OneToken {
+        token: api
+            .store()
+            .revoke_token(&name)
+            .await?
+            .ok_or_else(ApiError::not_found)?,
+    }))
 }

@@ -20,22 +20,29 @@ pub async fn handle(dispatcher: &Dispatcher, event: SqsEvent, deadline: Time) ->
     let mut batch = Batch::<Message>::read(event);
     let messages = std::mem::take(&mut batch.messages);
     let pass = async { dispatcher.run(scope_of(dispatcher, &messages).await).await };
-    let unhandled = match tokio::time::timeout((deadline - TIME_TO_ANSWER).since(clock.now()), pass).await {
-        Ok(report) => {
-            let report = report.inspect_err(|error| tracing::warn!("loop: pass not started: {error}")).ok();
-            follow_up(dispatcher, messages, report.as_ref()).await
-        }
-        Err(_) => {
-            tracing::warn!("loop: time ran out, so {} messages come again", messages.len());
-            messages.into_iter().map(|(id, _)| id).collect()
-        }
-    };
+    let unhandled =
+        match tokio::time::timeout((deadline - TIME_TO_ANSWER).since(clock.now()), pass).await {
+            Ok(report) => {
+                let report = report
+                    .inspect_err(|error| tracing::warn!("loop: pass not started: {error}"))
+                    .ok();
+                follow_up(dispatcher, messages, report.as_ref()).await
+            }
+            Err(_) => {
+                tracing::warn!(
+                    "loop: time ran out, so {} messages come again",
+                    messages.len()
+                );
+                messages.into_iter().map(|(id, _)| id).collect()
+            }
+        };
     dispatcher.metrics.flush(clock.now());
     batch.answer(unhandled)
 }
 
 async fn scope_of(dispatcher: &Dispatcher, messages: &[(String, Message)]) -> Scope {
-    let (mut scope, mut turns, now) = (Scope::default(), Vec::new(), dispatcher.effects.clock.now());
+    let (mut scope, mut turns, now) =
+        (Scope::default(), Vec::new(), dispatcher.effects.clock.now());
     for (_, message) in messages {
         match &message.work {
             Work::Ready { card, .. } | Work::Timer { card, .. } => scope.cards.push(card.clone()),
@@ -68,7 +75,13 @@ async fn follow_up(
         match sequel(&message, report, now) {
             Some((work, delay)) if message.hops < MAX_HOPS => {
                 continued.push(id);
-                next.push((Message { work, hops: message.hops + 1 }, delay));
+                next.push((
+                    Message {
+                        work,
+                        hops: message.hops + 1,
+                    },
+                    delay,
+                ));
             }
             _ if report.is_none() => unhandled.push(id),
             _ => {}
@@ -87,7 +100,15 @@ fn sequel(message: &Message, report: Option<&Report>, now: Time) -> Option<(Work
     let card = match &message.work {
         Work::Board { board_id, .. } => {
             let is_unread = report.is_none_or(|report| report.unread_boards.contains(board_id));
-            return is_unread.then(|| (Work::Board { board_id: board_id.clone(), asked_at: now }, back_off));
+            return is_unread.then(|| {
+                (
+                    Work::Board {
+                        board_id: board_id.clone(),
+                        asked_at: now,
+                    },
+                    back_off,
+                )
+            });
         }
         Work::Ready { card, .. } | Work::Timer { card, .. } => card,
     };
@@ -96,6 +117,9 @@ fn sequel(message: &Message, report: Option<&Report>, now: Time) -> Option<(Work
     };
     // A timer that came early by our clock is still owed. So is one that a failed pass stored and never queued.
     let due = *report.deadlines.get(card)?;
-    let timer = Work::Timer { card: card.clone(), due };
+    let timer = Work::Timer {
+        card: card.clone(),
+        due,
+    };
     (message.work == timer || message.hops > 0).then(|| (timer, due.since(now)))
 }

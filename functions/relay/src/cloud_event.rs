@@ -24,17 +24,22 @@ impl CloudEvent {
     }
 
     fn from_headers(headers: &HeaderMap) -> Result<Self, String> {
-        let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
+        let content_type = headers
+            .get(CONTENT_TYPE)
+            .map(|value| value.as_bytes().to_ascii_lowercase());
         if content_type.is_some_and(|value| value.starts_with(b"application/cloudevents")) {
             return Err("it is in structured mode, and only binary mode is read".to_owned());
         }
         let mut attributes = HashMap::new();
         for (header, value) in headers {
-            let Some(name) = header.as_str().strip_prefix("ce-") else { continue };
+            let Some(name) = header.as_str().strip_prefix("ce-") else {
+                continue;
+            };
             if !is_attribute_name(name) {
                 return Err("a ce- header has a name that no attribute may have".to_owned());
             }
-            let value = decoded(value.as_bytes()).ok_or_else(|| format!("{header} is badly encoded"))?;
+            let value =
+                decoded(value.as_bytes()).ok_or_else(|| format!("{header} is badly encoded"))?;
             attributes.insert(name, value);
         }
         let mut required = |name| {
@@ -46,7 +51,11 @@ impl CloudEvent {
         if required("specversion")? != "1.0" {
             return Err("ce-specversion is not 1.0".to_owned());
         }
-        Ok(Self { id: required("id")?, source: required("source")?, kind: required("type")? })
+        Ok(Self {
+            id: required("id")?,
+            source: required("source")?,
+            kind: required("type")?,
+        })
     }
 }
 
@@ -69,7 +78,10 @@ fn decoded(value: &[u8]) -> Option<String> {
 }
 
 fn unquoted(text: &str) -> Option<String> {
-    let Some(inner) = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+    let Some(inner) = text
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
         return Some(text.to_owned());
     };
     let (mut plain, mut chars) = (String::new(), inner.chars());
@@ -117,7 +129,8 @@ mod tests {
             ("ce-datacontenttype", "application/json", "name"),
             ("content-type", "Application/CloudEvents+json", "structured"),
         ] {
-            let refusal = CloudEvent::from_headers(&with_header(header, value.as_bytes())).unwrap_err();
+            let refusal =
+                CloudEvent::from_headers(&with_header(header, value.as_bytes())).unwrap_err();
             assert!(refusal.contains(cause), "{header}: {refusal}");
         }
     }

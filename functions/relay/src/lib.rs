@@ -54,7 +54,12 @@ pub fn router(store: Store, queue: Queue<Message>, secret: Secret, clock: Clock)
     Router::new()
         .route(PATH, post(deliver).fallback(async || Refusal::NotPost))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(Arc::new(Relay { boards: OptedIn::new(store), queue, secret, clock }))
+        .with_state(Arc::new(Relay {
+            boards: OptedIn::new(store),
+            queue,
+            secret,
+            clock,
+        }))
 }
 
 async fn deliver(
@@ -65,10 +70,16 @@ async fn deliver(
     let body = body?;
     let event = CloudEvent::read(&headers)?;
     let now = relay.clock.now();
-    Signature::read(&headers, now)?.verify(&relay.secret, &event.id, &body).await?;
+    Signature::read(&headers, now)?
+        .verify(&relay.secret, &event.id, &body)
+        .await?;
 
-    let Some(news) = News::read(&event, &body)? else { return Ok(Json(Receipt::Ignored)) };
-    let Some(board) = relay.boards.get(&news.board_id, now).await? else { return Ok(Json(Receipt::Ignored)) };
+    let Some(news) = News::read(&event, &body)? else {
+        return Ok(Json(Receipt::Ignored));
+    };
+    let Some(board) = relay.boards.get(&news.board_id, now).await? else {
+        return Ok(Json(Receipt::Ignored));
+    };
     if let Some((work, delay)) = news.into_work(&board, now) {
         relay.queue.send(work.into(), delay).await?;
     }

@@ -37,27 +37,47 @@ impl News {
     /// `None` for another product's event, or one whose source is no board.
     pub(crate) fn read(event: &CloudEvent, body: &[u8]) -> Result<Option<Self>, Refusal> {
         let name = event.kind.strip_prefix("com.superjackfruit.superpipeline.");
-        let board_id = event.source.strip_prefix("/superpipeline/boards/").and_then(|id| id.parse().ok());
-        let Some((name, board_id)) = name.zip(board_id) else { return Ok(None) };
+        let board_id = event
+            .source
+            .strip_prefix("/superpipeline/boards/")
+            .and_then(|id| id.parse().ok());
+        let Some((name, board_id)) = name.zip(board_id) else {
+            return Ok(None);
+        };
         let happening = match name {
             "card.ready.v1" => Happening::CardReady(CardReady::read(body, &board_id)?),
             _ if name.starts_with("work.available.") => Happening::WorkAvailable,
             _ => Happening::Change,
         };
-        Ok(Some(Self { board_id, happening }))
+        Ok(Some(Self {
+            board_id,
+            happening,
+        }))
     }
 
     /// What to queue, and with what delay.
     pub(crate) fn into_work(self, board: &Board, now: Time) -> Option<(Work, Duration)> {
-        let board_pass = Work::Board { board_id: self.board_id, asked_at: now };
+        let board_pass = Work::Board {
+            board_id: self.board_id,
+            asked_at: now,
+        };
         match self.happening {
             Happening::WorkAvailable => None,
             Happening::Change => Some((board_pass, CHANGE_DELAY)),
             Happening::CardReady(_) if board.gather_seconds > 0 => {
                 Some((board_pass, Duration::from_secs(board.gather_seconds.into())))
             }
-            Happening::CardReady(CardReady { board_id, card_id, stage_key, ready_at }) => Some((
-                Work::Ready { card: CardRef { board_id, card_id }, stage_key, ready_at },
+            Happening::CardReady(CardReady {
+                board_id,
+                card_id,
+                stage_key,
+                ready_at,
+            }) => Some((
+                Work::Ready {
+                    card: CardRef { board_id, card_id },
+                    stage_key,
+                    ready_at,
+                },
                 Duration::ZERO,
             )),
         }
@@ -66,8 +86,8 @@ impl News {
 
 impl CardReady {
     fn read(body: &[u8], source: &BoardId) -> Result<Self, Refusal> {
-        let ready: Self =
-            serde_json::from_slice(body).map_err(|error| Refusal::NotACardReady(error.to_string()))?;
+        let ready: Self = serde_json::from_slice(body)
+            .map_err(|error| Refusal::NotACardReady(error.to_string()))?;
         // The signature covers the body and not the source.
         if ready.board_id != *source {
             return Err(Refusal::NotACardReady(format!(

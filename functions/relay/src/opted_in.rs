@@ -17,17 +17,37 @@ pub(crate) struct OptedIn {
 
 impl OptedIn {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, seen: Mutex::default() }
+        Self {
+            store,
+            seen: Mutex::default(),
+        }
     }
 
     /// The board, if it is opted in.
-    pub(crate) async fn get(&self, board_id: &BoardId, now: Time) -> Result<Option<Board>, StoreError> {
-        if let Some((_, board)) = self.seen.lock().await.get(board_id).filter(|(until, _)| now < *until) {
+    pub(crate) async fn get(
+        &self,
+        board_id: &BoardId,
+        now: Time,
+    ) -> Result<Option<Board>, StoreError> {
+        if let Some((_, board)) = self
+            .seen
+            .lock()
+            .await
+            .get(board_id)
+            .filter(|(until, _)| now < *until)
+        {
             return Ok(Some(board.clone()));
         }
-        let board = self.store.board(board_id).await?.filter(|board| board.enabled);
+        let board = self
+            .store
+            .board(board_id)
+            .await?
+            .filter(|board| board.enabled);
         if let Some(board) = &board {
-            self.seen.lock().await.insert(board_id.clone(), (now + REMEMBERED_FOR, board.clone()));
+            self.seen
+                .lock()
+                .await
+                .insert(board_id.clone(), (now + REMEMBERED_FOR, board.clone()));
         }
         Ok(board)
     }

@@ -55,7 +55,11 @@ impl IntoResponse for Refusal {
             Self::NotACardReady(_) => (StatusCode::BAD_REQUEST, "not a card.ready"),
             Self::TryAgain(_) => (StatusCode::SERVICE_UNAVAILABLE, "try again"),
         };
-        tracing::warn!(status = status.as_u16(), "relay: delivery refused with {}: {self}", status.as_u16());
+        tracing::warn!(
+            status = status.as_u16(),
+            "relay: delivery refused with {}: {self}",
+            status.as_u16()
+        );
         (status, Json(json!({"error": error}))).into_response()
     }
 }

@@ -22,35 +22,54 @@ pub(crate) struct Signature<'a> {
 
 impl<'a> Signature<'a> {
     pub(crate) fn read(headers: &'a HeaderMap, now: Time) -> Result<Self, Refusal> {
-        let header = headers.get(HEADER).ok_or(Refusal::BadSignature("is missing"))?;
+        let header = headers
+            .get(HEADER)
+            .ok_or(Refusal::BadSignature("is missing"))?;
         let signature = header.to_str().ok().and_then(Self::parse);
-        let signature = signature.ok_or(Refusal::BadSignature("is not t=<seconds>,v1=<64 hex digits>"))?;
+        let signature = signature.ok_or(Refusal::BadSignature(
+            "is not t=<seconds>,v1=<64 hex digits>",
+        ))?;
         match signature.signed_at.parse() {
             Ok(seconds) if now.as_seconds().abs_diff(seconds) <= TOLERANCE_SECONDS => Ok(signature),
-            _ => Err(Refusal::BadSignature("is dated more than 5 minutes from now: check both clocks")),
+            _ => Err(Refusal::BadSignature(
+                "is dated more than 5 minutes from now: check both clocks",
+            )),
         }
     }
 
     fn parse(text: &'a str) -> Option<Self> {
         let (signed_at, digest) = text.strip_prefix("t=")?.split_once(",v1=")?;
-        let is_number = !signed_at.is_empty() && signed_at.bytes().all(|byte| byte.is_ascii_digit());
-        let digest = hex::decode(digest).ok().filter(|_| has_id_shape(digest, "", 64))?;
+        let is_number =
+            !signed_at.is_empty() && signed_at.bytes().all(|byte| byte.is_ascii_digit());
+        let digest = hex::decode(digest)
+            .ok()
+            .filter(|_| has_id_shape(digest, "", 64))?;
         is_number.then_some(Self { signed_at, digest })
     }
 
     /// A 401 loses the event, so before that the secret is read again, with its value before a rotation.
-    pub(crate) async fn verify(&self, secret: &Secret, id: &str, body: &[u8]) -> Result<(), Refusal> {
+    pub(crate) async fn verify(
+        &self,
+        secret: &Secret,
+        id: &str,
+        body: &[u8],
+    ) -> Result<(), Refusal> {
         let made_with = |key: &SecretString| self.is_made_with(key, id, body);
-        if made_with(&secret.current().await?) || secret.alternatives().await?.iter().any(made_with) {
+        if made_with(&secret.current().await?) || secret.alternatives().await?.iter().any(made_with)
+        {
             return Ok(());
         }
-        Err(Refusal::BadSignature("does not match: compare TREATY_RELAY_DELIVERY_SECRET with the relay's"))
+        Err(Refusal::BadSignature(
+            "does not match: compare TREATY_RELAY_DELIVERY_SECRET with the relay's",
+        ))
     }
 
     /// Compares in constant time.
     fn is_made_with(&self, key: &SecretString, id: &str, body: &[u8]) -> bool {
         Hmac::<Sha256>::new_from_slice(key.expose_secret().as_bytes()).is_ok_and(|mac| {
-            let mac = mac.chain_update(format!("{}.{id}.", self.signed_at)).chain_update(body);
+            let mac = mac
+                .chain_update(format!("{}.{id}.", self.signed_at))
+                .chain_update(body);
             mac.verify_slice(&self.digest).is_ok()
         })
     }
@@ -75,7 +94,11 @@ mod tests {
         for (seconds, recent) in [(0, true), (300, true), (301, false)] {
             let skew = Duration::from_secs(seconds);
             for at in [NOW - skew, NOW + skew] {
-                assert_eq!(passes(sign(SECRET, at, "id", b"{}").as_bytes(), "id", b"{}"), recent, "{at}");
+                assert_eq!(
+                    passes(sign(SECRET, at, "id", b"{}").as_bytes(), "id", b"{}"),
+                    recent,
+                    "{at}"
+                );
             }
         }
     }
@@ -84,10 +107,24 @@ mod tests {
     fn only_the_exact_form_is_read() {
         let digest = "ab".repeat(32);
         assert!(Signature::parse(&format!("t=1,v1={digest}")).is_some());
-        for form in ["t=,v1=D", "t=+1,v1=D", "t=1, v1=D", "v1=D,t=1", "t=1,v1=D,v2=D", "t=1,v1=D00"] {
-            assert_eq!(Signature::parse(&form.replace('D', &digest)), None, "{form}");
+        for form in [
+            "t=,v1=D",
+            "t=+1,v1=D",
+            "t=1, v1=D",
+            "v1=D,t=1",
+            "t=1,v1=D,v2=D",
+            "t=1,v1=D00",
+        ] {
+            assert_eq!(
+                Signature::parse(&form.replace('D', &digest)),
+                None,
+                "{form}"
+            );
         }
-        assert_eq!(Signature::parse(&format!("t=1,v1={}", digest.to_uppercase())), None);
+        assert_eq!(
+            Signature::parse(&format!("t=1,v1={}", digest.to_uppercase())),
+            None
+        );
     }
 
     proptest! {

@@ -29,16 +29,29 @@ const READY: &str = concat!(
     r#""placementWindowUntil":"2027-01-05T10:00:10.000Z","ts":"2027-01-05T10:00:00.000Z"}"#,
 );
 /// The contract's own signature of [`READY`].
-const SIGNATURE: &str = "t=1799143200,v1=946b624c4ef7a1177f3fb10a35f72d345ad84177d2455bd8df649e3494749893";
+const SIGNATURE: &str =
+    "t=1799143200,v1=946b624c4ef7a1177f3fb10a35f72d345ad84177d2455bd8df649e3494749893";
 
 pub(crate) fn seeded() -> Config {
-    Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 pub(crate) fn sign(secret: &str, at: Time, id: &str, body: &[u8]) -> String {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap();
-    let digest = mac.chain_update(format!("{}.{id}.", at.as_seconds())).chain_update(body).finalize();
-    format!("t={},v1={}", at.as_seconds(), hex::encode(digest.into_bytes()))
+    let digest = mac
+        .chain_update(format!("{}.{id}.", at.as_seconds()))
+        .chain_update(body)
+        .finalize();
+    format!(
+        "t={},v1={}",
+        at.as_seconds(),
+        hex::encode(digest.into_bytes())
+    )
 }
 
 /// The headers of [`READY`], with one of them set.
@@ -50,9 +63,14 @@ pub(crate) fn with_header(name: &str, value: &[u8]) -> HeaderMap {
         ("ce-type", "com.superjackfruit.superpipeline.card.ready.v1"),
         ("x-treaty-signature", SIGNATURE),
     ];
-    let mut headers: HeaderMap =
-        usual.into_iter().map(|(n, v)| (n.parse().unwrap(), v.parse().unwrap())).collect();
-    headers.insert(name.parse::<HeaderName>().unwrap(), HeaderValue::from_bytes(value).unwrap());
+    let mut headers: HeaderMap = usual
+        .into_iter()
+        .map(|(n, v)| (n.parse().unwrap(), v.parse().unwrap()))
+        .collect();
+    headers.insert(
+        name.parse::<HeaderName>().unwrap(),
+        HeaderValue::from_bytes(value).unwrap(),
+    );
     headers
 }
 
@@ -67,7 +85,11 @@ fn card_ready() -> Request<Body> {
 }
 
 fn signed(secret: &str, body: &str) -> Request<Body> {
-    delivery("x-treaty-signature", &sign(secret, NOW, EVENT_ID, body.as_bytes()), body)
+    delivery(
+        "x-treaty-signature",
+        &sign(secret, NOW, EVENT_ID, body.as_bytes()),
+        body,
+    )
 }
 
 fn of_type(name: &str) -> Request<Body> {
@@ -89,20 +111,39 @@ struct Fixture {
 impl Fixture {
     async fn opted_in() -> Self {
         let clock = Clock::starting_at(NOW);
-        let effects =
-            Effects { clock, chance: Chance::seeded(1), http: Network::loopback().unwrap().shared() };
+        let effects = Effects {
+            clock,
+            chance: Chance::seeded(1),
+            http: Network::loopback().unwrap().shared(),
+        };
         let aws = Embedded::in_memory().aws(&effects).await;
-        aws.table("table").create_if_absent(store::SCHEMA).await.unwrap();
+        aws.table("table")
+            .create_if_absent(store::SCHEMA)
+            .await
+            .unwrap();
         let store = Store::new(aws.table("table"), effects.chance);
-        let queue_url = embedded::make_queue(&aws, "cards", Duration::from_hours(1)).await.unwrap();
-        let fixture = Self { aws, store, queue_url, clock, router: Router::new() };
+        let queue_url = embedded::make_queue(&aws, "cards", Duration::from_hours(1))
+            .await
+            .unwrap();
+        let fixture = Self {
+            aws,
+            store,
+            queue_url,
+            clock,
+            router: Router::new(),
+        };
         fixture.change_board(|_| ()).await;
         fixture.with_secret(Arc::new(SecretString::from(SECRET)))
     }
 
     fn with_secret(self, secret: Secret) -> Self {
         Self {
-            router: router(self.store.clone(), self.aws.queue(&self.queue_url), secret, self.clock),
+            router: router(
+                self.store.clone(),
+                self.aws.queue(&self.queue_url),
+                secret,
+                self.clock,
+            ),
             ..self
         }
     }
@@ -110,23 +151,45 @@ impl Fixture {
     async fn change_board(&self, change: fn(&mut Board)) {
         let mut board = Board::new(board_id(), NOW);
         change(&mut board);
-        self.store.change_board(&board_id(), |_| Some(board.clone())).await.unwrap();
+        self.store
+            .change_board(&board_id(), |_| Some(board.clone()))
+            .await
+            .unwrap();
     }
 
     /// The status and the answer's one word, as in `200 accepted`.
     async fn send(&self, request: Request<Body>) -> String {
-        let (head, body) = self.router.clone().oneshot(request).await.unwrap().into_parts();
-        let body: Value = serde_json::from_slice(&axum::body::to_bytes(body, 1000).await.unwrap()).unwrap();
-        let word = &body[if head.status.is_success() { "status" } else { "error" }];
+        let (head, body) = self
+            .router
+            .clone()
+            .oneshot(request)
+            .await
+            .unwrap()
+            .into_parts();
+        let body: Value =
+            serde_json::from_slice(&axum::body::to_bytes(body, 1000).await.unwrap()).unwrap();
+        let word = &body[if head.status.is_success() {
+            "status"
+        } else {
+            "error"
+        }];
         format!("{} {}", head.status.as_u16(), word.as_str().unwrap())
     }
 
     /// The work that has arrived once `seconds` more have passed.
     async fn queued_after(&self, seconds: u64) -> Vec<Work> {
         sleep(Duration::from_secs(seconds)).await;
-        let receive = self.aws.sqs().receive_message().queue_url(&self.queue_url).max_number_of_messages(10);
+        let receive = self
+            .aws
+            .sqs()
+            .receive_message()
+            .queue_url(&self.queue_url)
+            .max_number_of_messages(10);
         let messages = receive.send().await.unwrap().messages.unwrap_or_default();
-        messages.iter().map(|message| serde_json::from_str(message.body().unwrap()).unwrap()).collect()
+        messages
+            .iter()
+            .map(|message| serde_json::from_str(message.body().unwrap()).unwrap())
+            .collect()
     }
 }
 
@@ -135,17 +198,36 @@ async fn the_contracts_example_queues_its_card_at_once() {
     let relay = Fixture::opted_in().await;
     assert_eq!(relay.send(card_ready()).await, "200 accepted");
     let card = CardRef::new(&board_id(), &0xc1.into());
-    assert_eq!(relay.queued_after(0).await, [Work::Ready { card, stage_key: "build".into(), ready_at: NOW }]);
+    assert_eq!(
+        relay.queued_after(0).await,
+        [Work::Ready {
+            card,
+            stage_key: "build".into(),
+            ready_at: NOW
+        }]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn other_events_queue_a_board_pass_for_later_and_our_own_echo_queues_nothing() {
     let relay = Fixture::opted_in().await;
     for name in ["card.moved.v1", "card.ready.v2", "work.available.v1"] {
-        assert_eq!(relay.send(of_type(&format!("superpipeline.{name}"))).await, "200 accepted");
+        assert_eq!(
+            relay.send(of_type(&format!("superpipeline.{name}"))).await,
+            "200 accepted"
+        );
     }
     assert_eq!(relay.queued_after(1).await, []);
-    assert_eq!(relay.queued_after(2).await, vec![Work::Board { board_id: board_id(), asked_at: NOW }; 2]);
+    assert_eq!(
+        relay.queued_after(2).await,
+        vec![
+            Work::Board {
+                board_id: board_id(),
+                asked_at: NOW
+            };
+            2
+        ]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -154,7 +236,13 @@ async fn a_board_that_gathers_gets_a_board_pass_after_its_wait() {
     relay.change_board(|board| board.gather_seconds = 4).await;
     relay.send(card_ready()).await;
     assert_eq!(relay.queued_after(3).await, []);
-    assert_eq!(relay.queued_after(2).await, [Work::Board { board_id: board_id(), asked_at: NOW }]);
+    assert_eq!(
+        relay.queued_after(2).await,
+        [Work::Board {
+            board_id: board_id(),
+            asked_at: NOW
+        }]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -165,15 +253,30 @@ async fn what_is_refused_or_ignored_queues_nothing() {
     let other_board = json!({"boardId": BoardId::from(2), "cardId": "card_00000000000000c1", "stageKey": "build", "readyAt": NOW});
     for (request, answer) in [
         (get, "404 not found"),
-        (delivery("ce-id", "", &" ".repeat(MAX_BODY_BYTES + 1)), "413 body too large"),
-        (delivery("ce-id", "", &" ".repeat(MAX_BODY_BYTES)), "400 not a CloudEvent"),
+        (
+            delivery("ce-id", "", &" ".repeat(MAX_BODY_BYTES + 1)),
+            "413 body too large",
+        ),
+        (
+            delivery("ce-id", "", &" ".repeat(MAX_BODY_BYTES)),
+            "400 not a CloudEvent",
+        ),
         (delivery("ce-id", "another", READY), "401 bad signature"),
         (signed("another-secret", READY), "401 bad signature"),
         (of_type("agentpod.card.ready.v1"), "200 ignored"),
-        (delivery("ce-source", "/superpipeline/boards/all", READY), "200 ignored"),
+        (
+            delivery("ce-source", "/superpipeline/boards/all", READY),
+            "200 ignored",
+        ),
         (signed(SECRET, "<not json>"), "400 not a card.ready"),
-        (signed(SECRET, &READY.replace("card_0", "card_x")), "400 not a card.ready"),
-        (signed(SECRET, &other_board.to_string()), "400 not a card.ready"),
+        (
+            signed(SECRET, &READY.replace("card_0", "card_x")),
+            "400 not a card.ready",
+        ),
+        (
+            signed(SECRET, &other_board.to_string()),
+            "400 not a card.ready",
+        ),
     ] {
         assert_eq!(relay.send(request).await, answer);
     }
@@ -198,12 +301,25 @@ async fn an_opt_in_counts_at_once_and_an_opt_out_within_seconds() {
 async fn an_event_is_acknowledged_only_once_it_is_queued() {
     let secret: Secret = Arc::new(SecretString::from(SECRET));
     let relay = Fixture::opted_in().await;
-    relay.aws.sqs().delete_queue().queue_url(&relay.queue_url).send().await.unwrap();
+    relay
+        .aws
+        .sqs()
+        .delete_queue()
+        .queue_url(&relay.queue_url)
+        .send()
+        .await
+        .unwrap();
     assert_eq!(relay.send(card_ready()).await, "503 try again");
 
     let relay = Fixture::opted_in().await;
     let store = Store::new(relay.aws.table("missing"), Chance::seeded(1));
-    assert_eq!(Fixture { store, ..relay }.with_secret(secret).send(card_ready()).await, "503 try again");
+    assert_eq!(
+        Fixture { store, ..relay }
+            .with_secret(secret)
+            .send(card_ready())
+            .await,
+        "503 try again"
+    );
 }
 
 /// A secret that has been replaced, whose old value may be out of reach.
@@ -222,10 +338,18 @@ impl SecretSource for Rotated {
 
 #[tokio::test(start_paused = true)]
 async fn a_rotation_loses_no_event() {
-    let relay = Fixture::opted_in().await.with_secret(Arc::new(Rotated(Ok(vec![SECRET.into()]))));
-    assert_eq!(relay.send(signed("new-secret", READY)).await, "200 accepted");
+    let relay = Fixture::opted_in()
+        .await
+        .with_secret(Arc::new(Rotated(Ok(vec![SECRET.into()]))));
+    assert_eq!(
+        relay.send(signed("new-secret", READY)).await,
+        "200 accepted"
+    );
     assert_eq!(relay.send(signed(SECRET, READY)).await, "200 accepted");
-    assert_eq!(relay.send(signed("a-guess", READY)).await, "401 bad signature");
+    assert_eq!(
+        relay.send(signed("a-guess", READY)).await,
+        "401 bad signature"
+    );
 
     let relay = relay.with_secret(Arc::new(Rotated(Err(SecretUnread("throttled".to_owned())))));
     assert_eq!(relay.send(signed(SECRET, READY)).await, "503 try again");

@@ -35,10 +35,14 @@ impl AdviceSettings {
         Self {
             every: seconds(reader.number("SUPERDISPATCH_SUGGEST_EVERY_SECONDS", 0..=86_400, 0)),
             window: Duration::from_hours(
-                reader.number("SUPERDISPATCH_SUGGEST_WINDOW_HOURS", 1..=720, 24).into(),
+                reader
+                    .number("SUPERDISPATCH_SUGGEST_WINDOW_HOURS", 1..=720, 24)
+                    .into(),
             ),
             stall_after: Duration::from_mins(
-                reader.number("SUPERDISPATCH_STALL_MINUTES", 1..=1440, 30).into(),
+                reader
+                    .number("SUPERDISPATCH_STALL_MINUTES", 1..=1440, 30)
+                    .into(),
             ),
             min_proof: PassSettings::read(reader).rules.min_proof,
         }
@@ -69,7 +73,13 @@ pub struct Adviser {
 impl Adviser {
     /// An adviser that has read nothing yet.
     pub fn new(settings: AdviceSettings, store: Store, clock: Clock, metrics: Metrics) -> Self {
-        Self { settings, store, clock, metrics, memory: Arc::default() }
+        Self {
+            settings,
+            store,
+            clock,
+            metrics,
+            memory: Arc::default(),
+        }
     }
 
     /// Advises, unless that was last done less than `SUGGEST_EVERY_SECONDS` ago.
@@ -93,14 +103,26 @@ impl Adviser {
             .iter()
             .map(|board| (board, memory.remove(&board.board_id).unwrap_or_default())))
         .map(|(board, mut remembered)| async move {
-            let result = timeout_at(stop, self.refresh(board, &mut remembered, registry, now)).await;
-            let result = result
-                .unwrap_or_else(|_| Err(StoreError::new("finish", "time ran out: the next run goes on")));
+            let result =
+                timeout_at(stop, self.refresh(board, &mut remembered, registry, now)).await;
+            let result = result.unwrap_or_else(|_| {
+                Err(StoreError::new(
+                    "finish",
+                    "time ran out: the next run goes on",
+                ))
+            });
             (board, remembered, result)
         })
         .collect();
         let (mut runs, mut failed) = (stream::iter(runs).buffer_unordered(BOARDS_IN_FLIGHT), 0);
-        while let Some((Board { board_id, enabled, .. }, remembered, result)) = runs.next().await {
+        while let Some((
+            Board {
+                board_id, enabled, ..
+            },
+            remembered,
+            result,
+        )) = runs.next().await
+        {
             memory.extend(enabled.then(|| (board_id.clone(), remembered)));
             if let Err(error) = result {
                 tracing::error!("advice: {board_id}: {error}");
@@ -108,8 +130,13 @@ impl Adviser {
             }
         }
 
-        self.metrics.record("AdviceBoardsFailed", Unit::Count, failed);
+        self.metrics
+            .record("AdviceBoardsFailed", Unit::Count, failed);
         self.metrics.flush(self.clock.now());
-        if failed == 0 { Ok(()) } else { Err(Unadvised::Boards(failed)) }
+        if failed == 0 {
+            Ok(())
+        } else {
+            Err(Unadvised::Boards(failed))
+        }
     }
 }

@@ -45,7 +45,11 @@ pub struct Sweeper {
 impl Sweeper {
     /// A sweeper that queues its ticks on `ticks`.
     pub fn new(dispatcher: Dispatcher, ticks: Queue<Tick>) -> Self {
-        Self { dispatcher, ticks, has_swept: Arc::default() }
+        Self {
+            dispatcher,
+            ticks,
+            has_swept: Arc::default(),
+        }
     }
 
     fn now(&self) -> Time {
@@ -53,11 +57,16 @@ impl Sweeper {
     }
 
     /// Handles one invocation, and names the ticks that must come again.
-    pub async fn handle(&self, trigger: Trigger, deadline: Time) -> Result<SqsBatchResponse, StoreError> {
+    pub async fn handle(
+        &self,
+        trigger: Trigger,
+        deadline: Time,
+    ) -> Result<SqsBatchResponse, StoreError> {
         let answer = match trigger {
-            Trigger::Schedule {} => {
-                self.within(deadline, self.fire()).await.map(|()| SqsBatchResponse::default())
-            }
+            Trigger::Schedule {} => self
+                .within(deadline, self.fire())
+                .await
+                .map(|()| SqsBatchResponse::default()),
             Trigger::Ticks(event) => Ok(self.run_ticks(Batch::read(event), deadline).await),
         };
         self.dispatcher.metrics.flush(self.now());
@@ -78,12 +87,17 @@ impl Sweeper {
     /// Queues the coming ticks. After a start, a new release or an outage, it also sweeps at once.
     async fn fire(&self) -> Result<(), StoreError> {
         let (now, settings) = (self.now(), &self.dispatcher.settings);
-        let ticks = multiples(settings.pass.sweep_every, now).map(|at| (Tick::Sweep { at }, at.since(now)));
-        let (queued, last) =
-            tokio::join!(self.ticks.send_all(ticks.collect()), self.dispatcher.store.last_sweep());
+        let ticks =
+            multiples(settings.pass.sweep_every, now).map(|at| (Tick::Sweep { at }, at.since(now)));
+        let (queued, last) = tokio::join!(
+            self.ticks.send_all(ticks.collect()),
+            self.dispatcher.store.last_sweep()
+        );
         let last = last?;
         if let Some(last) = &last {
-            self.dispatcher.metrics.record("SweepAge", Unit::Seconds, now.since(last.at).as_secs());
+            self.dispatcher
+                .metrics
+                .record("SweepAge", Unit::Seconds, now.since(last.at).as_secs());
         }
         let is_overdue = last.is_none_or(|last| {
             last.release != settings.release || now.since(last.at) > 2 * settings.pass.sweep_every
@@ -112,8 +126,14 @@ impl Sweeper {
         let (Tick::Sweep { at } | Tick::Part { at, .. }) = tick;
         match tick {
             // A later sweep has covered it.
-            _ if self.now().since(at) > TICKS_AHEAD.max(self.dispatcher.settings.pass.sweep_every) => Ok(()),
-            Tick::Sweep { .. } if self.dispatcher.store.take_sweep_turn(at).await? => self.sweep(at).await,
+            _ if self.now().since(at)
+                > TICKS_AHEAD.max(self.dispatcher.settings.pass.sweep_every) =>
+            {
+                Ok(())
+            }
+            Tick::Sweep { .. } if self.dispatcher.store.take_sweep_turn(at).await? => {
+                self.sweep(at).await
+            }
             Tick::Sweep { .. } => Ok(()),
             Tick::Part { boards, of, .. } => self.sweep_part(boards, of).await.map(drop),
         }
@@ -124,17 +144,31 @@ impl Sweeper {
         let boards = store.boards().await?;
         let opted_in = boards.iter().filter(|board| board.enabled).count();
         let of = boards.len();
-        let mut parts = parts::split(store, boards.into_iter().map(|board| board.board_id).collect()).await?;
+        let mut parts = parts::split(
+            store,
+            boards.into_iter().map(|board| board.board_id).collect(),
+        )
+        .await?;
         let own = parts.pop().unwrap_or_default();
         self.ticks
             .send_all(
-                parts.into_iter().map(|boards| (Tick::Part { at, boards, of }, Duration::ZERO)).collect(),
+                parts
+                    .into_iter()
+                    .map(|boards| (Tick::Part { at, boards, of }, Duration::ZERO))
+                    .collect(),
             )
             .await?;
         let unread = self.sweep_part(own, of).await?;
 
         let release = self.dispatcher.settings.release.clone();
-        store.save_last_sweep(&LastSweep { at: started_at, release, boards: opted_in, unread }).await?;
+        store
+            .save_last_sweep(&LastSweep {
+                at: started_at,
+                release,
+                boards: opted_in,
+                unread,
+            })
+            .await?;
         self.dispatcher.metrics.count("Sweeps");
         if !self.has_swept.swap(true, Ordering::Relaxed) {
             tracing::info!("loop: first sweep, {opted_in} boards opted in, {unread} unread");
@@ -144,25 +178,35 @@ impl Sweeper {
 
     /// Sweeps `boards`, which are some `of` all, and counts those that could not be read.
     async fn sweep_part(&self, boards: Vec<BoardId>, of: usize) -> Result<usize, StoreError> {
-        let a_sweep =
-            ROSTER_READS_A_MINUTE * self.dispatcher.settings.pass.sweep_every.as_secs() as usize / 60;
+        let a_sweep = ROSTER_READS_A_MINUTE
+            * self.dispatcher.settings.pass.sweep_every.as_secs() as usize
+            / 60;
         let roster_budget = Some((a_sweep * boards.len()).div_ceil(of.max(1)));
         let unread = self
             .dispatcher
-            .run(Scope { boards, roster_budget, ..Scope::default() })
+            .run(Scope {
+                boards,
+                roster_budget,
+                ..Scope::default()
+            })
             .await?
             .unread_boards
             .len();
-        self.dispatcher.metrics.record("UnreadBoards", Unit::Count, unread as u64);
+        self.dispatcher
+            .metrics
+            .record("UnreadBoards", Unit::Count, unread as u64);
         Ok(unread)
     }
 }
 
 /// The multiples of `interval` in the two minutes after `now`.
 fn multiples(interval: Duration, now: Time) -> impl Iterator<Item = Time> {
-    let since_last =
-        Duration::from_millis((now.since(Time::default()).as_millis() % interval.as_millis()) as u64);
-    (1..).map(move |count| now - since_last + interval * count).take_while(move |at| *at <= now + TICKS_AHEAD)
+    let since_last = Duration::from_millis(
+        (now.since(Time::default()).as_millis() % interval.as_millis()) as u64,
+    );
+    (1..)
+        .map(move |count| now - since_last + interval * count)
+        .take_while(move |at| *at <= now + TICKS_AHEAD)
 }
 
 #[cfg(test)]

@@ -8,13 +8,29 @@ use store::{Store, StoreError};
 
 const BOARDS_A_PART: usize = 64;
 
-pub(crate) async fn split(store: &Store, boards: Vec<BoardId>) -> Result<Vec<Vec<BoardId>>, StoreError> {
+pub(crate) async fn split(
+    store: &Store,
+    boards: Vec<BoardId>,
+) -> Result<Vec<Vec<BoardId>>, StoreError> {
     if boards.len() <= BOARDS_A_PART {
         return Ok(vec![boards]);
     }
-    let rosters = store.notes(&boards).await?.into_iter().map(|(board, notes)| {
-        (board, notes.roster.last().into_iter().flatten().map(|row| row.principal_id.clone()).collect())
-    });
+    let rosters = store
+        .notes(&boards)
+        .await?
+        .into_iter()
+        .map(|(board, notes)| {
+            (
+                board,
+                notes
+                    .roster
+                    .last()
+                    .into_iter()
+                    .flatten()
+                    .map(|row| row.principal_id.clone())
+                    .collect(),
+            )
+        });
     Ok(pack(fleets(&rosters.collect()), BOARDS_A_PART))
 }
 
@@ -30,7 +46,12 @@ fn fleets(rosters: &BTreeMap<BoardId, Vec<PrincipalId>>) -> Vec<Vec<BoardId>> {
         while let Some(board) = linked.pop() {
             if seen.insert(board) {
                 fleet.push(board.clone());
-                linked.extend(rosters[board].iter().filter_map(|agent| boards_of.remove(agent)).flatten());
+                linked.extend(
+                    rosters[board]
+                        .iter()
+                        .filter_map(|agent| boards_of.remove(agent))
+                        .flatten(),
+                );
             }
         }
         fleets.push(fleet);
@@ -42,7 +63,10 @@ fn fleets(rosters: &BTreeMap<BoardId, Vec<PrincipalId>>) -> Vec<Vec<BoardId>> {
 fn pack(fleets: Vec<Vec<BoardId>>, size: usize) -> Vec<Vec<BoardId>> {
     let mut parts: Vec<Vec<BoardId>> = Vec::new();
     for piece in fleets.iter().flat_map(|fleet| fleet.chunks(size)) {
-        match parts.iter_mut().find(|part| part.len() + piece.len() <= size) {
+        match parts
+            .iter_mut()
+            .find(|part| part.len() + piece.len() <= size)
+        {
             Some(part) => part.extend_from_slice(piece),
             None => parts.push(piece.to_vec()),
         }
@@ -57,12 +81,18 @@ mod tests {
     #[test]
     fn boards_that_share_agents_stay_in_one_part() {
         let rosters = [&["a"][..], &["x"], &["b"], &["a", "b"], &[], &["x"]];
-        let rosters = (0..)
-            .zip(rosters)
-            .map(|(n, agents)| (BoardId::from(n), agents.iter().map(|&id| id.into()).collect()));
+        let rosters = (0..).zip(rosters).map(|(n, agents)| {
+            (
+                BoardId::from(n),
+                agents.iter().map(|&id| id.into()).collect(),
+            )
+        });
         let parts = pack(fleets(&rosters.collect()), 3)
             .into_iter()
             .map(|part| part.into_iter().sorted().collect_vec());
-        assert_eq!(parts.collect_vec(), [[0, 2, 3], [1, 4, 5]].map(|part| part.map(BoardId::from)));
+        assert_eq!(
+            parts.collect_vec(),
+            [[0, 2, 3], [1, 4, 5]].map(|part| part.map(BoardId::from))
+        );
     }
 }

@@ -13,7 +13,9 @@ use crate::extract::{Body, Caller, Id, Params};
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(create_account, list_accounts)).routes(routes!(replace_account_token))
+    OpenApiRouter::new()
+        .routes(routes!(create_account, list_accounts))
+        .routes(routes!(replace_account_token))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -31,7 +33,10 @@ async fn create_account(
     Caller(caller): Caller,
     Body(new): Body<NewAccount>,
 ) -> Answer<(StatusCode, Json<AccountWithToken>)> {
-    Ok((StatusCode::CREATED, Json(api.tasks.create_account(&caller, new).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(api.tasks.create_account(&caller, new).await?),
+    ))
 }
 
 /// List the accounts, newest first.
@@ -43,7 +48,10 @@ async fn list_accounts(
     Params(listing): Params<Listing>,
 ) -> Answer<Json<AccountPage>> {
     let page = api.tasks.accounts(&caller, &listing).await?;
-    Ok(Json(AccountPage { accounts: page.rows, next_cursor: page.next }))
+    Ok(Json(AccountPage {
+        accounts: page.rows,
+        next_cursor: page.next,
+    }))
 }
 
 /// Give an account a new token, which revokes its old one.
@@ -55,5 +63,8 @@ async fn replace_account_token(
     Caller(caller): Caller,
     Id(id): Id<AccountId>,
 ) -> Answer<(StatusCode, Json<AccountWithToken>)> {
-    Ok((StatusCode::CREATED, Json(api.tasks.replace_token(&caller, id).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(api.tasks.replace_token(&caller, id).await?),
+    ))
 }

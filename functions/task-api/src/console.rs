@@ -9,17 +9,24 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::get;
 use maud::{Markup, html};
-use page::{Frame, Section, Sessions, Tone, aside, badge, length, moment, panel, table, tiles, timeline};
+use page::{
+    Frame, Section, Sessions, Tone, aside, badge, length, moment, panel, table, tiles, timeline,
+};
 use tasks::{Direction, Listing, RoutingLog, Status, Task, TaskId, Viewer};
 
 use crate::extract::{Id, Params};
 use crate::{Answer, Api};
 
 pub const PATH: &str = "/console/tasks";
-const FRAME: Frame = Frame { section: Section::Tasks, has_tasks: true };
+const FRAME: Frame = Frame {
+    section: Section::Tasks,
+    has_tasks: true,
+};
 
 pub fn routes() -> Router<Api> {
-    Router::new().route(PATH, get(list)).route(&format!("{PATH}/{{id}}"), get(show))
+    Router::new()
+        .route(PATH, get(list))
+        .route(&format!("{PATH}/{{id}}"), get(show))
 }
 
 /// A browser that signed in with the root token. Named tokens are revoked in a table that we cannot read.
@@ -29,15 +36,22 @@ impl FromRequestParts<Api> for SignedIn {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Response> {
-        let sessions = Sessions { key: api.root_token_hash.clone(), clock: api.tasks.clock };
+        let sessions = Sessions {
+            key: api.root_token_hash.clone(),
+            clock: api.tasks.clock,
+        };
         match sessions.subject(&parts.headers).await {
             Ok(Some(subject)) if subject == "root" => Ok(Self),
-            Ok(named) => {
-                Err(page::sign_in_form(parts.uri.path(), named.map(|_| "Paid tasks need the root token.")))
-            }
+            Ok(named) => Err(page::sign_in_form(
+                parts.uri.path(),
+                named.map(|_| "Paid tasks need the root token."),
+            )),
             Err(error) => {
                 tracing::error!("tasks: {error}");
-                Err(FRAME.fault(StatusCode::SERVICE_UNAVAILABLE, "The root token's hash cannot be read."))
+                Err(FRAME.fault(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "The root token's hash cannot be read.",
+                ))
             }
         }
     }
@@ -133,5 +147,9 @@ fn step(log: &RoutingLog) -> Markup {
 }
 
 fn elapsed(span: Duration) -> String {
-    if span.as_secs() < 10 { format!("{} ms", span.as_millis()) } else { length(span) }
+    if span.as_secs() < 10 {
+        format!("{} ms", span.as_millis())
+    } else {
+        length(span)
+    }
 }

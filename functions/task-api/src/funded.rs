@@ -55,8 +55,13 @@ async fn submit_task(
     headers: HeaderMap,
     Body(dispatch): Body<Dispatch>,
 ) -> Answer<(StatusCode, Json<OneTask>)> {
-    let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()));
-    let task = api.tasks.submit(&api.chain, &caller, dispatch, key.as_deref()).await?;
+    let key = headers
+        .get("idempotency-key")
+        .map(|key| String::from_utf8_lossy(key.as_bytes()));
+    let task = api
+        .tasks
+        .submit(&api.chain, &caller, dispatch, key.as_deref())
+        .await?;
     Ok((StatusCode::ACCEPTED, Json(OneTask { task })))
 }
 
@@ -70,7 +75,10 @@ async fn list_tasks(
     Params(listing): Params<Listing>,
 ) -> Answer<Json<TaskPage>> {
     let page = api.tasks.tasks(&caller, &listing, filter.status).await?;
-    Ok(Json(TaskPage { tasks: page.rows, next_cursor: page.next }))
+    Ok(Json(TaskPage {
+        tasks: page.rows,
+        next_cursor: page.next,
+    }))
 }
 
 /// Show a task, with its round trip.
@@ -81,7 +89,9 @@ async fn show_task(
     Caller(caller): Caller,
     Id(id): Id<TaskId>,
 ) -> Answer<Json<OneTask>> {
-    Ok(Json(OneTask { task: api.tasks.task(&caller, id).await? }))
+    Ok(Json(OneTask {
+        task: api.tasks.task(&caller, id).await?,
+    }))
 }
 
 /// End a task. The bearer token is the task's own `callbackToken`. The first result wins.

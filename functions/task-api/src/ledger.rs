@@ -12,7 +12,9 @@ use crate::extract::{Caller, Params};
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
-    OpenApiRouter::new().routes(routes!(list_balances)).routes(routes!(list_ledger))
+    OpenApiRouter::new()
+        .routes(routes!(list_balances))
+        .routes(routes!(list_ledger))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,7 +40,10 @@ async fn list_balances(
     Params(listing): Params<Listing>,
 ) -> Answer<Json<BalancePage>> {
     let page = api.tasks.balances(&caller, &listing).await?;
-    Ok(Json(BalancePage { balances: page.rows, next_cursor: page.next }))
+    Ok(Json(BalancePage {
+        balances: page.rows,
+        next_cursor: page.next,
+    }))
 }
 
 /// List those balances' credits, debits and refunds, newest first.
@@ -50,5 +55,8 @@ async fn list_ledger(
     Params(listing): Params<Listing>,
 ) -> Answer<Json<LedgerPage>> {
     let page = api.tasks.ledger(&caller, &listing).await?;
-    Ok(Json(LedgerPage { entries: page.rows, next_cursor: page.next }))
+    Ok(Json(LedgerPage {
+        entries: page.rows,
+        next_cursor: page.next,
+    }))
 }

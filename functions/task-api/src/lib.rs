@@ -56,9 +56,15 @@ type Api = Arc<TaskApi>;
 type Answer<T> = Result<T, Refusal>;
 
 fn documented_routes() -> OpenApiRouter<Api> {
-    [accounts::routes(), pipelines::routes(), funded::routes(), logs::routes(), ledger::routes()]
-        .into_iter()
-        .fold(OpenApiRouter::new(), OpenApiRouter::merge)
+    [
+        accounts::routes(),
+        pipelines::routes(),
+        funded::routes(),
+        logs::routes(),
+        ledger::routes(),
+    ]
+    .into_iter()
+    .fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 
 /// These routes' part of `/openapi.json`.
@@ -85,7 +91,9 @@ async fn around(State(api): State<Api>, request: Request, next: Next) -> Respons
         Refusal::plain(StatusCode::SERVICE_UNAVAILABLE, cause).into_response()
     });
     // Some answers hold a token, and all are one account's.
-    answer.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    answer
+        .headers_mut()
+        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     api.tasks.metrics.flush(api.tasks.clock.now());
     answer
 }

@@ -54,13 +54,23 @@ async fn list_routing_logs(
 ) -> Answer<Response> {
     let page = api.tasks.logs(&caller, &listing, &filter).await?;
     Ok(match export.format {
-        None | Some(Format::Json) => {
-            Json(RoutingLogPage { logs: page.rows, next_cursor: page.next }).into_response()
-        }
+        None | Some(Format::Json) => Json(RoutingLogPage {
+            logs: page.rows,
+            next_cursor: page.next,
+        })
+        .into_response(),
         Some(Format::Jsonl) => {
             let lines: String = page.rows.iter().map(RoutingLog::line).collect();
-            let next = AppendHeaders(page.next.map(|cursor| ("x-next-cursor", cursor.to_string())));
-            ([(header::CONTENT_TYPE, "application/x-ndjson")], next, lines).into_response()
+            let next = AppendHeaders(
+                page.next
+                    .map(|cursor| ("x-next-cursor", cursor.to_string())),
+            );
+            (
+                [(header::CONTENT_TYPE, "application/x-ndjson")],
+                next,
+                lines,
+            )
+                .into_response()
         }
     })
 }

@@ -11,7 +11,11 @@ async fn main() -> Result<(), lambda_http::Error> {
     settings::init_logs(LogFormat::Json);
     let (deployed, chain, root_token_hash) = Environment::of_process()
         .read(|reader| {
-            (DeployedSettings::read(reader), ChainSettings::read(reader), operator_token_hash(reader))
+            (
+                DeployedSettings::read(reader),
+                ChainSettings::read(reader),
+                operator_token_hash(reader),
+            )
         })
         .map_err(|error| error.to_string())?;
     let effects = Effects::real()?;

@@ -6,8 +6,8 @@ use axum::http::StatusCode;
 use effects::Time;
 use serde::{Deserialize, Serialize};
 use tasks::{
-    Cursor, Insights, Listing, NewPipeline, Pipeline, PipelineChange, PipelineId, RegisteredPipeline,
-    TaskError,
+    Cursor, Insights, Listing, NewPipeline, Pipeline, PipelineChange, PipelineId,
+    RegisteredPipeline, TaskError,
 };
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -52,7 +52,10 @@ async fn register_pipeline(
     Caller(caller): Caller,
     Body(new): Body<NewPipeline>,
 ) -> Answer<(StatusCode, Json<RegisteredPipeline>)> {
-    Ok((StatusCode::CREATED, Json(api.tasks.register(&caller, new).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(api.tasks.register(&caller, new).await?),
+    ))
 }
 
 /// List the pipelines, newest first.
@@ -64,7 +67,10 @@ async fn list_pipelines(
     Params(listing): Params<Listing>,
 ) -> Answer<Json<PipelinePage>> {
     let page = api.tasks.pipelines(&caller, &listing).await?;
-    Ok(Json(PipelinePage { pipelines: page.rows, next_cursor: page.next }))
+    Ok(Json(PipelinePage {
+        pipelines: page.rows,
+        next_cursor: page.next,
+    }))
 }
 
 /// Show a pipeline.
@@ -75,7 +81,9 @@ async fn show_pipeline(
     _: Caller,
     Id(id): Id<PipelineId>,
 ) -> Answer<Json<OnePipeline>> {
-    Ok(Json(OnePipeline { pipeline: api.tasks.pipeline(id).await? }))
+    Ok(Json(OnePipeline {
+        pipeline: api.tasks.pipeline(id).await?,
+    }))
 }
 
 /// Change or deactivate a pipeline of one's own.
@@ -88,7 +96,9 @@ async fn change_pipeline(
     Id(id): Id<PipelineId>,
     Body(change): Body<PipelineChange>,
 ) -> Answer<Json<OnePipeline>> {
-    Ok(Json(OnePipeline { pipeline: api.tasks.change_pipeline(&caller, id, change).await? }))
+    Ok(Json(OnePipeline {
+        pipeline: api.tasks.change_pipeline(&caller, id, change).await?,
+    }))
 }
 
 /// Probe a pipeline's endpoint with a signed GET. If nothing is there, the answer is 503.
@@ -101,7 +111,9 @@ async fn sync_pipeline(
 ) -> Answer<Json<OnePipeline>> {
     let pipeline = api.tasks.sync(&caller, id).await?;
     match &pipeline.sync_error {
-        Some(cause) => Err(TaskError::Unavailable(format!("the pipeline cannot be reached: {cause}")).into()),
+        Some(cause) => {
+            Err(TaskError::Unavailable(format!("the pipeline cannot be reached: {cause}")).into())
+        }
         None => Ok(Json(OnePipeline { pipeline })),
     }
 }

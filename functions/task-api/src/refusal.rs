@@ -28,7 +28,13 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn plain(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { status, error: error.into(), field: None, cause: None, payment: None }
+        Self {
+            status,
+            error: error.into(),
+            field: None,
+            cause: None,
+            payment: None,
+        }
     }
 }
 
@@ -37,11 +43,16 @@ impl From<TaskError> for Refusal {
         let text = error.to_string();
         let with = |status| Self::plain(status, &text);
         match error {
-            TaskError::Invalid { field, .. } => Self { field: Some(field), ..with(StatusCode::BAD_REQUEST) },
+            TaskError::Invalid { field, .. } => Self {
+                field: Some(field),
+                ..with(StatusCode::BAD_REQUEST)
+            },
             TaskError::Unauthorized => with(StatusCode::UNAUTHORIZED),
-            TaskError::Unpaid(cause, terms) => {
-                Self { cause: Some(cause.into()), payment: Some(terms), ..with(StatusCode::PAYMENT_REQUIRED) }
-            }
+            TaskError::Unpaid(cause, terms) => Self {
+                cause: Some(cause.into()),
+                payment: Some(terms),
+                ..with(StatusCode::PAYMENT_REQUIRED)
+            },
             TaskError::Forbidden(_) => with(StatusCode::FORBIDDEN),
             TaskError::NotFound => with(StatusCode::NOT_FOUND),
             TaskError::Conflict(_) => with(StatusCode::CONFLICT),
@@ -61,7 +72,9 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut answer = (self.status, Json(&self)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
-            answer.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            answer
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         answer
     }

@@ -33,10 +33,18 @@ pub struct Worker {
 
 impl Worker {
     /// Handles one invocation, which must end by `deadline`.
-    pub async fn handle(&self, trigger: Trigger, deadline: Time) -> Result<SqsBatchResponse, AwsError> {
+    pub async fn handle(
+        &self,
+        trigger: Trigger,
+        deadline: Time,
+    ) -> Result<SqsBatchResponse, AwsError> {
         let answer = match trigger {
             Trigger::Messages(event) => Ok(self.handle_batch(Batch::read(event), deadline).await),
-            Trigger::Schedule {} => self.tasks.requeue_overdue().await.map(|_| SqsBatchResponse::default()),
+            Trigger::Schedule {} => self
+                .tasks
+                .requeue_overdue()
+                .await
+                .map(|_| SqsBatchResponse::default()),
         };
         self.tasks.metrics.flush(self.tasks.clock.now());
         answer
@@ -46,13 +54,20 @@ impl Worker {
     async fn handle_batch(&self, batch: Batch<Message>, deadline: Time) -> SqsBatchResponse {
         let time_left = (deadline - TIME_TO_ANSWER).since(self.tasks.clock.now());
         let unhandled = join_all(batch.messages.iter().map(|(id, message)| async move {
-            let cause =
-                match tokio::time::timeout(time_left, self.tasks.handle(*message, &self.public_url)).await {
-                    Ok(Ok(())) => return None,
-                    Ok(Err(error)) => error.to_string(),
-                    Err(_) => "the invocation ran out of time".to_owned(),
-                };
-            tracing::error!(message_id = id, "tasks: {message:?} will come again: {cause}");
+            let cause = match tokio::time::timeout(
+                time_left,
+                self.tasks.handle(*message, &self.public_url),
+            )
+            .await
+            {
+                Ok(Ok(())) => return None,
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "the invocation ran out of time".to_owned(),
+            };
+            tracing::error!(
+                message_id = id,
+                "tasks: {message:?} will come again: {cause}"
+            );
             Some(id.clone())
         }))
         .await;

@@ -11,11 +11,18 @@ use tasks::DeployedSettings;
 async fn main() -> Result<(), Error> {
     settings::init_logs(LogFormat::Json);
     let (deployed, public_url) = Environment::of_process()
-        .read(|reader| (DeployedSettings::read(reader), reader.required_url(tasks::PUBLIC_URL)))
+        .read(|reader| {
+            (
+                DeployedSettings::read(reader),
+                reader.required_url(tasks::PUBLIC_URL),
+            )
+        })
         .map_err(|error| error.to_string())?;
     let effects = Effects::real()?;
-    let worker =
-        Worker { tasks: deployed.open(&Aws::from_environment(&effects).await, &effects)?, public_url };
+    let worker = Worker {
+        tasks: deployed.open(&Aws::from_environment(&effects).await, &effects)?,
+        public_url,
+    };
     lambda_runtime::run(service_fn(|LambdaEvent { payload, context }| {
         let answer = worker.handle(payload, Time::from_millis(context.deadline.cast_signed()));
         async { answer.await.map_err(|error| error.to_string()) }

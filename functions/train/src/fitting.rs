@@ -20,10 +20,13 @@ impl Trainer {
         let mut ledger = self.store.ledger().await?;
         let progress = ledger.progress;
         let is_time = self.settings.every.is_some_and(|every| {
-            (progress.last_training)
-                .is_none_or(|(at, examples)| self.now() >= at + every && progress.examples > examples)
+            (progress.last_training).is_none_or(|(at, examples)| {
+                self.now() >= at + every && progress.examples > examples
+            })
         });
-        if !is_time || progress.examples < rules.min_rows as usize || !ledger.league.wants_a_challenger(rules)
+        if !is_time
+            || progress.examples < rules.min_rows as usize
+            || !ledger.league.wants_a_challenger(rules)
         {
             return Ok(());
         }
@@ -35,28 +38,45 @@ impl Trainer {
             let fitted = fit(set, SCHEDULED_SEED).await?;
             let mut ledger = self.store.ledger().await?;
             if ledger.league.wants_a_challenger(rules) {
-                self.seat(&mut ledger, &fitted, &self.effects.chance.id(), None).await?;
+                self.seat(&mut ledger, &fitted, &self.effects.chance.id(), None)
+                    .await?;
             }
         }
         Ok(())
     }
 
     /// Trains on every settled decision, the newest too. The model takes the challenger's seat whoever has it.
-    pub(crate) async fn train_as_asked(&self, training: &Training, deadline: Time) -> Result<(), Setback> {
+    pub(crate) async fn train_as_asked(
+        &self,
+        training: &Training,
+        deadline: Time,
+    ) -> Result<(), Setback> {
         let (ledger, mut set) = (self.store.ledger().await?, TrainingSet::default());
-        self.add_unfolded(&mut set, &ledger, training.since, deadline).await?;
-        self.add_lessons(&mut set, &ledger, training.since, deadline).await?;
+        self.add_unfolded(&mut set, &ledger, training.since, deadline)
+            .await?;
+        self.add_lessons(&mut set, &ledger, training.since, deadline)
+            .await?;
         let fitted = fit(set, training.seed).await?;
         // The message may have come twice, and the other copy may have got there first.
         while self.store.model_version(&training.id).await?.is_none() {
             self.check_time(deadline)?;
-            self.seat(&mut self.store.ledger().await?, &fitted, &training.id, training.since).await?;
+            self.seat(
+                &mut self.store.ledger().await?,
+                &fitted,
+                &training.id,
+                training.since,
+            )
+            .await?;
         }
         Ok(())
     }
 
     fn check_time(&self, until: Time) -> Result<(), Setback> {
-        if self.now() < until { Ok(()) } else { Err(Setback::OutOfTime) }
+        if self.now() < until {
+            Ok(())
+        } else {
+            Err(Setback::OutOfTime)
+        }
     }
 
     /// Adds the decisions that have no lesson yet. Where a run's end is not to be had, its claim counts.
@@ -69,8 +89,13 @@ impl Trainer {
     ) -> Result<(), Setback> {
         let until = self.reading_ends(deadline);
         let since = since.max(ledger.progress.as_of);
-        let listing =
-            Listing { filter: DecisionFilter { since, ..DecisionFilter::default() }, ..Listing::default() };
+        let listing = Listing {
+            filter: DecisionFilter {
+                since,
+                ..DecisionFilter::default()
+            },
+            ..Listing::default()
+        };
         let unfolded = self
             .store
             .decisions(listing)
@@ -81,8 +106,11 @@ impl Trainer {
         {
             self.check_time(until)?;
             for (record, run) in records.iter().zip(self.run_ends(&records).await) {
-                let lesson =
-                    Lesson::of(&record.decision, &record.candidates.parse(), run.unwrap_or(RunEnd::Unknown));
+                let lesson = Lesson::of(
+                    &record.decision,
+                    &record.candidates.parse(),
+                    run.unwrap_or(RunEnd::Unknown),
+                );
                 lesson.into_iter().for_each(|lesson| set.add_older(lesson));
             }
         }
@@ -99,7 +127,10 @@ impl Trainer {
         let until = self.reading_ends(deadline);
         let mut lessons = self.store.lessons(ledger);
         while !set.is_full()
-            && let Some(lesson) = lessons.try_next().await?.filter(|lesson| Some(lesson.at) >= since)
+            && let Some(lesson) = lessons
+                .try_next()
+                .await?
+                .filter(|lesson| Some(lesson.at) >= since)
         {
             self.check_time(until)?;
             set.add_older(lesson);
@@ -117,7 +148,11 @@ impl Trainer {
     ) -> Result<(), Setback> {
         let model = fitted.named(id.clone(), ledger.league.next_version(), since, self.now());
         ledger.progress.last_training = Some((model.created_at, ledger.progress.examples));
-        if self.store.save_model(ledger, &model, &fitted.records).await? {
+        if self
+            .store
+            .save_model(ledger, &model, &fitted.records)
+            .await?
+        {
             tracing::info!(
                 "train: model v{} learnt from {} examples, and is the challenger",
                 model.version,

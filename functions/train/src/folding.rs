@@ -31,16 +31,30 @@ pub(crate) enum Folded {
 impl Trainer {
     pub(crate) async fn fold(&self, until: Time) -> Result<Folded, StoreError> {
         let mut ledger = self.store.ledger().await?;
-        let filter = DecisionFilter { before: Some(self.now() - VISIBLE_AFTER), ..DecisionFilter::default() };
-        let listing = Listing { filter, oldest_first: true, after: ledger.through(), ..Listing::default() };
-        let mut batches = self.store.decisions(listing).try_chunks(BATCH).map_err(|error| error.1);
+        let filter = DecisionFilter {
+            before: Some(self.now() - VISIBLE_AFTER),
+            ..DecisionFilter::default()
+        };
+        let listing = Listing {
+            filter,
+            oldest_first: true,
+            after: ledger.through(),
+            ..Listing::default()
+        };
+        let mut batches = self
+            .store
+            .decisions(listing)
+            .try_chunks(BATCH)
+            .map_err(|error| error.1);
         while let Some(records) = batches.next().await.transpose()? {
             let stalled_before = ledger.progress.stalled_since;
             let runs = self.finished_runs(&records, &mut ledger).await;
             let saved = if runs.is_empty() {
-                ledger.progress.stalled_since == stalled_before || self.store.save_ledger(&mut ledger).await?
+                ledger.progress.stalled_since == stalled_before
+                    || self.store.save_ledger(&mut ledger).await?
             } else {
-                self.count(&mut ledger, &records[..runs.len()], &runs).await?
+                self.count(&mut ledger, &records[..runs.len()], &runs)
+                    .await?
             };
             if saved && runs.len() < records.len() {
                 break;
@@ -61,7 +75,8 @@ impl Trainer {
         for (Record { decision, .. }, run) in records.iter().zip(self.run_ends(records).await) {
             match run {
                 Ok(run)
-                    if (run == RunEnd::Running || is_open(decision)) && !is_overdue(decision.created_at) =>
+                    if (run == RunEnd::Running || is_open(decision))
+                        && !is_overdue(decision.created_at) =>
                 {
                     break;
                 }
@@ -69,9 +84,14 @@ impl Trainer {
                 // One card that can never be read must not stop learning for good.
                 Err(_) if stalled_since.is_some_and(is_overdue) => runs.push(RunEnd::Unknown),
                 Err(error) => {
-                    tracing::warn!("train: waiting at decision {}: {error}. {}", decision.id, error.cure());
-                    ledger.progress.stalled_since =
-                        stalled_since.filter(|_| runs.is_empty()).or(Some(self.now()));
+                    tracing::warn!(
+                        "train: waiting at decision {}: {error}. {}",
+                        decision.id,
+                        error.cure()
+                    );
+                    ledger.progress.stalled_since = stalled_since
+                        .filter(|_| runs.is_empty())
+                        .or(Some(self.now()));
                     break;
                 }
             }
@@ -85,22 +105,40 @@ impl Trainer {
         records: &[Record],
         runs: &[RunEnd],
     ) -> Result<bool, StoreError> {
-        let Some(last) = records.last() else { return Ok(true) };
-        let asked =
-            records.iter().flat_map(|record| &record.decision.learned).flat_map(|learned| &learned.models);
+        let Some(last) = records.last() else {
+            return Ok(true);
+        };
+        let asked = records
+            .iter()
+            .flat_map(|record| &record.decision.learned)
+            .flat_map(|learned| &learned.models);
         let asked: Vec<_> = asked.map(|model| model.version).collect();
         let seated: Vec<_> = ledger.league.seats.versions().collect();
-        ledger.league.contenders.retain(|version, _| seated.contains(version) || asked.contains(version));
+        ledger
+            .league
+            .contenders
+            .retain(|version, _| seated.contains(version) || asked.contains(version));
         self.store.add_contenders(ledger, asked).await?;
 
         let (rules, mut lessons) = (&self.settings.rules, Vec::new());
-        for (Record { decision, candidates, .. }, &run) in records.iter().zip(runs) {
+        for (
+            Record {
+                decision,
+                candidates,
+                ..
+            },
+            &run,
+        ) in records.iter().zip(runs)
+        {
             ledger.league.observe(decision, run, rules);
             lessons.extend(Lesson::of(decision, &candidates.parse(), run));
         }
         let changes = ledger.league.review(rules);
         ledger.progress.as_of = Some(last.decision.created_at);
-        let saved = self.store.save_lessons(ledger, last.position(), &lessons).await?;
+        let saved = self
+            .store
+            .save_lessons(ledger, last.position(), &lessons)
+            .await?;
         for change in changes.into_iter().filter(|_| saved) {
             tracing::info!("train: {change}");
             if change.standing == Standing::Closed {

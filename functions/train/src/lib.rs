@@ -91,10 +91,17 @@ pub struct Trainer {
 
 impl Trainer {
     /// One invocation, which must end by `deadline`.
-    pub async fn handle(&self, trigger: Trigger, deadline: Time) -> Result<SqsBatchResponse, StoreError> {
+    pub async fn handle(
+        &self,
+        trigger: Trigger,
+        deadline: Time,
+    ) -> Result<SqsBatchResponse, StoreError> {
         let answer = match trigger {
             Trigger::Requests(event) => Ok(self.on_requests(Batch::read(event), deadline).await),
-            Trigger::Schedule(_) => self.on_schedule(deadline).await.map(|()| SqsBatchResponse::default()),
+            Trigger::Schedule(_) => self
+                .on_schedule(deadline)
+                .await
+                .map(|()| SqsBatchResponse::default()),
         };
         self.metrics.flush(self.now());
         answer
@@ -123,7 +130,11 @@ impl Trainer {
         Ok(())
     }
 
-    async fn on_requests(&self, mut batch: Batch<TrainMessage>, deadline: Time) -> SqsBatchResponse {
+    async fn on_requests(
+        &self,
+        mut batch: Batch<TrainMessage>,
+        deadline: Time,
+    ) -> SqsBatchResponse {
         let mut unhandled = Vec::new();
         for (id, message) in std::mem::take(&mut batch.messages) {
             if let Err(error) = self.on_request(message, deadline).await {
@@ -136,14 +147,21 @@ impl Trainer {
 
     async fn on_request(&self, message: TrainMessage, deadline: Time) -> Result<(), StoreError> {
         let stored = self.store.training(&message.training).await?;
-        let Some(training) = stored.filter(|training| training.status == TrainingStatus::Pending) else {
+        let Some(training) = stored.filter(|training| training.status == TrainingStatus::Pending)
+        else {
             return Ok(());
         };
         let trained = match self.fold(self.reading_ends(deadline)).await? {
             Folded::Partly if message.hops < MAX_HOPS => {
                 return self
                     .queue
-                    .send(TrainMessage { hops: message.hops + 1, ..message }, Duration::ZERO)
+                    .send(
+                        TrainMessage {
+                            hops: message.hops + 1,
+                            ..message
+                        },
+                        Duration::ZERO,
+                    )
                     .await;
             }
             Folded::Partly => Err(Setback::OutOfTime),
@@ -152,11 +170,19 @@ impl Trainer {
         let status = match trained {
             Ok(()) => TrainingStatus::Trained,
             Err(Setback::Store(error)) => return Err(error),
-            Err(Setback::Unfit { error: error @ (FitError::NoRows | FitError::OneLabel), count }) => {
-                TrainingStatus::Refused { error: error.to_string(), count }
-            }
-            Err(setback) => TrainingStatus::Failed { error: setback.to_string() },
+            Err(Setback::Unfit {
+                error: error @ (FitError::NoRows | FitError::OneLabel),
+                count,
+            }) => TrainingStatus::Refused {
+                error: error.to_string(),
+                count,
+            },
+            Err(setback) => TrainingStatus::Failed {
+                error: setback.to_string(),
+            },
         };
-        self.store.put_training(&Training { status, ..training }).await
+        self.store
+            .put_training(&Training { status, ..training })
+            .await
     }
 }

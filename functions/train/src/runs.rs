@@ -13,8 +13,14 @@ const READS_IN_FLIGHT: usize = 8;
 impl Trainer {
     /// The end of each record's run, in order. An error means that asking later may tell.
     pub(crate) async fn run_ends(&self, records: &[Record]) -> Vec<Result<RunEnd, SuiteError>> {
-        let reads: Vec<_> = records.iter().map(|record| self.run_end(&record.decision)).collect();
-        stream::iter(reads).buffered(READS_IN_FLIGHT).collect().await
+        let reads: Vec<_> = records
+            .iter()
+            .map(|record| self.run_end(&record.decision))
+            .collect();
+        stream::iter(reads)
+            .buffered(READS_IN_FLIGHT)
+            .collect()
+            .await
     }
 
     async fn run_end(&self, decision: &Decision) -> Result<RunEnd, SuiteError> {

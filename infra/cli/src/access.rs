@@ -40,20 +40,36 @@ pub async fn tokens(args: TokensArgs) -> Result<()> {
     match args.command.unwrap_or(Command::List) {
         Command::List => client.get("/v1/tokens").show(list).await,
         Command::Create { name, operator } => {
-            let role = Some(if operator { Role::Operator } else { Role::ReadOnly });
-            client.request(Method::POST, "/v1/tokens").json(&NewToken { name, role }).show(issued).await
+            let role = Some(if operator {
+                Role::Operator
+            } else {
+                Role::ReadOnly
+            });
+            client
+                .request(Method::POST, "/v1/tokens")
+                .json(&NewToken { name, role })
+                .show(issued)
+                .await
         }
         Command::Revoke { name } => {
             let said = |OneToken { token }| format!("Revoked {}.", token.name);
-            client.request(Method::DELETE, "/v1/tokens").segment(name).show(said).await
+            client
+                .request(Method::DELETE, "/v1/tokens")
+                .segment(name)
+                .show(said)
+                .await
         }
     }
 }
 
 fn list(TokenList { tokens }: TokenList) -> String {
-    let rows = tokens
-        .into_iter()
-        .map(|token| [token.name, output::word(&token.role), when::exact(token.created_at)]);
+    let rows = tokens.into_iter().map(|token| {
+        [
+            token.name,
+            output::word(&token.role),
+            when::exact(token.created_at),
+        ]
+    });
     output::table(
         ["name", "role", "made"],
         rows,
@@ -62,7 +78,11 @@ fn list(TokenList { tokens }: TokenList) -> String {
 }
 
 fn issued(IssuedToken { token, secret }: IssuedToken) -> String {
-    eprintln!("The {} token of {}, which cannot be shown again:", output::word(&token.role), token.name);
+    eprintln!(
+        "The {} token of {}, which cannot be shown again:",
+        output::word(&token.role),
+        token.name
+    );
     secret
 }
 

@@ -63,16 +63,28 @@ fn seconds(text: &str) -> Result<u32, String> {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
     let one = async |method, board: &str| {
-        anyhow::Ok(client.request(method, "/v1/boards").segment(client.board_id(board).await?))
+        anyhow::Ok(
+            client
+                .request(method, "/v1/boards")
+                .segment(client.board_id(board).await?),
+        )
     };
     let request = match args.command.unwrap_or(Command::List) {
         Command::List => return list(&client).await,
         Command::Available => return client.get("/v1/directory").show(available).await,
         Command::Show { board } => one(Method::GET, &board).await?,
         Command::Remove { board } => one(Method::DELETE, &board).await?,
-        Command::Add { board, window, usual_window, gather } => {
+        Command::Add {
+            board,
+            window,
+            usual_window,
+            gather,
+        } => {
             let window_seconds = (usual_window || window.is_some()).then_some(window);
-            one(Method::PUT, &board).await?.json(&BoardSettings { window_seconds, gather_seconds: gather })
+            one(Method::PUT, &board).await?.json(&BoardSettings {
+                window_seconds,
+                gather_seconds: gather,
+            })
         }
     };
     let reply = request.send().await?;
@@ -86,13 +98,19 @@ async fn list(client: &Client) -> Result<()> {
 }
 
 fn available(Directory { boards }: Directory) -> String {
-    let rows = boards.into_iter().map(|board| [board.board_id.to_string(), output::or_dash(board.name)]);
+    let rows = boards
+        .into_iter()
+        .map(|board| [board.board_id.to_string(), output::or_dash(board.name)]);
     output::table(["board", "name"], rows, "The workspace has no boards.")
 }
 
 pub fn table(boards: &[Board], names: &Names) -> String {
     let row = |board: &Board| {
-        let state = match board.paused.as_ref().filter(|pause| pause.holds_at(Clock::System.now())) {
+        let state = match board
+            .paused
+            .as_ref()
+            .filter(|pause| pause.holds_at(Clock::System.now()))
+        {
             _ if !board.enabled => "opted out".to_owned(),
             Some(pause) => format!("paused {}", stops::terms(pause)),
             None => "opted in".to_owned(),
@@ -101,11 +119,18 @@ pub fn table(boards: &[Board], names: &Names) -> String {
             board.board_id.to_string(),
             output::or_dash(names::name_of(&board.board_id, names)),
             state,
-            board.window_seconds.map_or("usual".to_owned(), |seconds| format!("{seconds}s")),
+            board
+                .window_seconds
+                .map_or("usual".to_owned(), |seconds| format!("{seconds}s")),
             format!("{}s", board.gather_seconds),
             when::relative(board.updated_at),
         ]
     };
-    let if_empty = "No board is opted in. See `superdispatch boards available`, then `boards add NAME`.";
-    output::table(["board", "name", "state", "window", "gather", "changed"], boards.iter().map(row), if_empty)
+    let if_empty =
+        "No board is opted in. See `superdispatch boards available`, then `boards add NAME`.";
+    output::table(
+        ["board", "name", "state", "window", "gather", "changed"],
+        boards.iter().map(row),
+        if_empty,
+    )
 }

@@ -36,9 +36,13 @@ impl Args {
         for_people: fn(T, &Names) -> String,
     ) -> Result<()> {
         let client = self.remote.client()?;
-        let request = client.get(path).query(&[("board", client.board_filter(self.board.as_deref()).await?)]);
-        let (reply, names) =
-            tokio::join!(output::spinning("Reading", request.send()), client.names_to_show());
+        let request = client
+            .get(path)
+            .query(&[("board", client.board_filter(self.board.as_deref()).await?)]);
+        let (reply, names) = tokio::join!(
+            output::spinning("Reading", request.send()),
+            client.names_to_show()
+        );
         reply?.show(|answer| for_people(answer, &names))
     }
 }
@@ -51,38 +55,87 @@ pub async fn plan(args: Args) -> Result<()> {
     args.show("/v1/plan", planned).await
 }
 
-pub async fn why(WhyArgs { board, card, remote }: WhyArgs) -> Result<()> {
+pub async fn why(
+    WhyArgs {
+        board,
+        card,
+        remote,
+    }: WhyArgs,
+) -> Result<()> {
     let client = remote.client()?;
     let board = client.board_id(&board).await?;
-    client.get(&format!("/v1/boards/{board}/cards/{card}/why")).show(explanation).await
+    client
+        .get(&format!("/v1/boards/{board}/cards/{card}/why"))
+        .show(explanation)
+        .await
 }
 
 fn omission(count: usize) -> String {
-    if count == 0 { String::new() } else { format!("\n{count} more are left out: narrow this with --board.") }
+    if count == 0 {
+        String::new()
+    } else {
+        format!("\n{count} more are left out: narrow this with --board.")
+    }
 }
 
 fn live(cards: LiveCards, names: &Names) -> String {
     let row = |live: LiveCard| {
-        let ready_for = or_dash(live.ready_since.map(|since| when::length(cards.now.since(since))));
-        let (board, card) = (names::shown(&live.card.board_id, names), live.card.card_id.to_string());
-        [board, card, live.title, live.stage_key.to_string(), ready_for, live.state.sentence()]
+        let ready_for = or_dash(
+            live.ready_since
+                .map(|since| when::length(cards.now.since(since))),
+        );
+        let (board, card) = (
+            names::shown(&live.card.board_id, names),
+            live.card.card_id.to_string(),
+        );
+        [
+            board,
+            card,
+            live.title,
+            live.stage_key.to_string(),
+            ready_for,
+            live.state.sentence(),
+        ]
     };
-    let rows = cards.holds.into_iter().chain(cards.waiting).chain(cards.left_to_pull).map(row);
+    let rows = cards
+        .holds
+        .into_iter()
+        .chain(cards.waiting)
+        .chain(cards.left_to_pull)
+        .map(row);
     let header = ["board", "card", "title", "stage", "ready for", "state"];
     output::table(header, rows, "No card is held or waiting.") + &omission(cards.omitted)
 }
 
 fn planned(plan: DryRun, names: &Names) -> String {
     let row = |step: PlannedStep| {
-        let (board, card) = (names::shown(&step.card.board_id, names), step.card.card_id.to_string());
-        [board, card, step.title, step.stage_key.to_string(), step.tier.name.to_string(), deed(&step.action)]
+        let (board, card) = (
+            names::shown(&step.card.board_id, names),
+            step.card.card_id.to_string(),
+        );
+        [
+            board,
+            card,
+            step.title,
+            step.stage_key.to_string(),
+            step.tier.name.to_string(),
+            deed(&step.action),
+        ]
     };
     let header = ["board", "card", "title", "stage", "tier", "would"];
-    let table = output::table(header, plan.steps.into_iter().map(row), "A sweep would do nothing now.");
+    let table = output::table(
+        header,
+        plan.steps.into_iter().map(row),
+        "A sweep would do nothing now.",
+    );
     let unread = plan.unread.iter().map(|board| {
         format!(
             "\n{}",
-            output::plain(&format!("Not planned: {}: {}", names::shown(&board.board_id, names), board.error))
+            output::plain(&format!(
+                "Not planned: {}: {}",
+                names::shown(&board.board_id, names),
+                board.error
+            ))
         )
     });
     table + &omission(plan.omitted) + &unread.collect::<String>()
@@ -90,9 +143,20 @@ fn planned(plan: DryRun, names: &Names) -> String {
 
 fn deed(action: &Action) -> String {
     match action {
-        Action::Hold { agent_id, yielded: None, .. } => format!("hold for {agent_id}"),
-        Action::Hold { agent_id, yielded: Some(gave), .. } => {
-            format!("hold for {agent_id}, leaving {} to {}", gave.agent_id, gave.to.card_id)
+        Action::Hold {
+            agent_id,
+            yielded: None,
+            ..
+        } => format!("hold for {agent_id}"),
+        Action::Hold {
+            agent_id,
+            yielded: Some(gave),
+            ..
+        } => {
+            format!(
+                "hold for {agent_id}, leaving {} to {}",
+                gave.agent_id, gave.to.card_id
+            )
         }
         Action::Wait(waiting) => format!("wait: {}", waiting.on.in_words()),
         Action::Decline { reason } => format!("leave to pull: {}", reason.in_words()),
@@ -101,7 +165,11 @@ fn deed(action: &Action) -> String {
 }
 
 fn explanation(why: Why) -> String {
-    let card = [("Card", why.title), ("Stage", why.stage_key.to_string()), ("State", why.sentence)];
+    let card = [
+        ("Card", why.title),
+        ("Stage", why.stage_key.to_string()),
+        ("State", why.sentence),
+    ];
     let labels = ["Changes if"].into_iter().chain(std::iter::repeat("or if"));
     let fields = output::fields(card.into_iter().chain(labels.zip(why.would_change)));
     format!("{fields}\n{}", candidates::table(&why.agents))

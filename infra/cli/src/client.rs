@@ -24,7 +24,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(35);
 #[command(next_help_heading = "Connection", about = None, long_about = None)]
 pub struct Remote {
     /// The dispatcher's API
-    #[arg(long, global = true, env = "SUPERDISPATCH_URL", default_value = "http://127.0.0.1:8796")]
+    #[arg(
+        long,
+        global = true,
+        env = "SUPERDISPATCH_URL",
+        default_value = "http://127.0.0.1:8796"
+    )]
     url: String,
     /// A file that holds the token, in place of SUPERDISPATCH_TOKEN
     #[arg(long, global = true, value_name = "FILE")]
@@ -44,16 +49,29 @@ impl Remote {
         let is_local = is_loopback(&base);
         if base.scheme() == "http" && !is_local && !self.allow_http {
             let cure = "use https, or pass --allow-http on a network that you trust";
-            return Err(Failure::Usage(format!("the token would go to {base} unencrypted: {cure}")).into());
+            return Err(Failure::Usage(format!(
+                "the token would go to {base} unencrypted: {cure}"
+            ))
+            .into());
         }
-        let network = if is_local && base.scheme() == "http" { Network::loopback() } else { Network::new() }?;
-        Ok(Client { base, authorization: self.authorization()?, network, json: self.json })
+        let network = if is_local && base.scheme() == "http" {
+            Network::loopback()
+        } else {
+            Network::new()
+        }?;
+        Ok(Client {
+            base,
+            authorization: self.authorization()?,
+            network,
+            json: self.json,
+        })
     }
 
     fn authorization(&self) -> Result<HeaderValue, Failure> {
         let text = match &self.token_file {
-            Some(path) => std::fs::read_to_string(path)
-                .map_err(|error| Failure::Usage(format!("cannot read {}: {error}", path.display())))?,
+            Some(path) => std::fs::read_to_string(path).map_err(|error| {
+                Failure::Usage(format!("cannot read {}: {error}", path.display()))
+            })?,
             None => std::env::var("SUPERDISPATCH_TOKEN").unwrap_or_default(),
         };
         bearer(&text)
@@ -81,10 +99,15 @@ fn base_url(text: &str) -> Result<Url, Failure> {
         let with = |scheme| Url::parse(&format!("{scheme}://{text}")).ok();
         with("http").filter(is_loopback).or_else(|| with("https"))
     };
-    let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
-    url.filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url)).ok_or_else(|| {
-        Failure::Usage("--url or SUPERDISPATCH_URL is not an http(s) URL without a user or query".to_owned())
-    })
+    let is_plain =
+        |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    url.filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url))
+        .ok_or_else(|| {
+            Failure::Usage(
+                "--url or SUPERDISPATCH_URL is not an http(s) URL without a user or query"
+                    .to_owned(),
+            )
+        })
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -121,8 +144,15 @@ impl Client {
     pub fn request(&self, method: Method, path: &str) -> Request<'_> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
-        let head = http::Request::builder().method(method).header(AUTHORIZATION, &self.authorization);
-        Request { client: self, url, head, body: Vec::new() }
+        let head = http::Request::builder()
+            .method(method)
+            .header(AUTHORIZATION, &self.authorization);
+        Request {
+            client: self,
+            url,
+            head,
+            body: Vec::new(),
+        }
     }
 
     pub fn get(&self, path: &str) -> Request<'_> {
@@ -142,33 +172,54 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// Adds one segment to the path.
     pub fn segment(mut self, segment: impl ToString) -> Self {
-        self.url.path_segments_mut().expect("an http URL has a path").push(&segment.to_string());
+        self.url
+            .path_segments_mut()
+            .expect("an http URL has a path")
+            .push(&segment.to_string());
         self
     }
 
     /// Adds a struct's fields, or pairs, to the query. A `None` is left out.
     pub fn query(mut self, query: &impl Serialize) -> Self {
         let mut pairs = self.url.query_pairs_mut();
-        query.serialize(serde_urlencoded::Serializer::new(&mut pairs)).expect("queries are flat");
+        query
+            .serialize(serde_urlencoded::Serializer::new(&mut pairs))
+            .expect("queries are flat");
         drop(pairs);
         self
     }
 
     pub fn header(self, name: &'static str, value: &str) -> Self {
-        Self { head: self.head.header(name, value), ..self }
+        Self {
+            head: self.head.header(name, value),
+            ..self
+        }
     }
 
     pub fn json(self, body: &impl Serialize) -> Self {
-        let body = serde_json::to_vec(body).expect("bodies have string keys and no failing serialiser");
-        Self { body, ..self.header(CONTENT_TYPE.as_str(), "application/json") }
+        let body =
+            serde_json::to_vec(body).expect("bodies have string keys and no failing serialiser");
+        Self {
+            body,
+            ..self.header(CONTENT_TYPE.as_str(), "application/json")
+        }
     }
 
     /// Sends it once. Any answer but a 2xx is a [`Failure::Refused`].
     pub async fn send(self) -> Result<Reply, Failure> {
-        let Client { base, network, json, .. } = self.client;
+        let Client {
+            base,
+            network,
+            json,
+            ..
+        } = self.client;
         let request = self.head.uri(self.url.as_str()).body(self.body.into());
-        let request = request.map_err(|error| Failure::Usage(format!("cannot send that: {error}")))?;
-        let unreachable = |cause| Failure::Unreachable { url: base.to_string(), cause };
+        let request =
+            request.map_err(|error| Failure::Usage(format!("cannot send that: {error}")))?;
+        let unreachable = |cause| Failure::Unreachable {
+            url: base.to_string(),
+            cause,
+        };
         let answer = tokio::time::timeout(TIME_LIMIT, network.send(request))
             .await
             .map_err(|_| unreachable(format!("no answer in {TIME_LIMIT:?}")))?
@@ -176,9 +227,16 @@ impl Request<'_> {
         let (head, body) = answer.into_parts();
         let text = String::from_utf8_lossy(&body).into_owned();
         if !head.status.is_success() {
-            return Err(Failure::Refused { status: head.status.as_u16(), body: text });
+            return Err(Failure::Refused {
+                status: head.status.as_u16(),
+                body: text,
+            });
         }
-        Ok(Reply { headers: head.headers, text, as_json: *json })
+        Ok(Reply {
+            headers: head.headers,
+            text,
+            as_json: *json,
+        })
     }
 
     /// Sends it, and prints the answer as [`Reply::show`] does.
@@ -205,8 +263,15 @@ impl Reply {
     }
 
     /// Prints it untouched under `--json`, and else what `for_people` makes of it.
-    pub fn show<'a, T: Deserialize<'a>>(&'a self, for_people: impl FnOnce(T) -> String) -> Result<()> {
-        if self.as_json { output::print_json(&self.text) } else { output::print(&for_people(self.json()?)) }
+    pub fn show<'a, T: Deserialize<'a>>(
+        &'a self,
+        for_people: impl FnOnce(T) -> String,
+    ) -> Result<()> {
+        if self.as_json {
+            output::print_json(&self.text)
+        } else {
+            output::print(&for_people(self.json()?))
+        }
     }
 }
 
@@ -219,13 +284,23 @@ mod tests {
         for (typed, meant) in [
             ("localhost:8796", Some("http://localhost:8796/")),
             ("[::1]:8796", Some("http://[::1]:8796/")),
-            ("dispatch.example/prod", Some("https://dispatch.example/prod")),
-            (" HTTPS://dispatch.example/\r", Some("https://dispatch.example/")),
+            (
+                "dispatch.example/prod",
+                Some("https://dispatch.example/prod"),
+            ),
+            (
+                " HTTPS://dispatch.example/\r",
+                Some("https://dispatch.example/"),
+            ),
             ("https://user:secret@dispatch.example", None),
             ("ftp://dispatch.example", None),
             ("", None),
         ] {
-            assert_eq!(base_url(typed).ok().as_ref().map(Url::as_str), meant, "{typed}");
+            assert_eq!(
+                base_url(typed).ok().as_ref().map(Url::as_str),
+                meant,
+                "{typed}"
+            );
         }
     }
 }

@@ -12,7 +12,8 @@ use crate::failure::Failure;
 use crate::{output, when};
 
 /// One passing fault should not cost a long download.
-const RETRIES: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
+const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,22 +27,36 @@ pub struct Args {
     remote: Remote,
 }
 
-pub async fn run(Args { since, mut cursor, remote }: Args) -> Result<()> {
+pub async fn run(
+    Args {
+        since,
+        mut cursor,
+        remote,
+    }: Args,
+) -> Result<()> {
     let client = remote.client()?;
     loop {
-        let ask =
-            || client.get("/v1/dataset").query(&[("cursor", &cursor)]).query(&[("since", since)]).send();
+        let ask = || {
+            client
+                .get("/v1/dataset")
+                .query(&[("cursor", &cursor)])
+                .query(&[("since", since)])
+                .send()
+        };
         let page = match ask.retry(RETRIES).when(Failure::is_passing).await {
             Err(failure) if cursor != FIRST_PAGE && failure.is_passing() => {
-                return Err(failure)
-                    .context(format!("the rows are incomplete: add --cursor {cursor} for the rest"));
+                return Err(failure).context(format!(
+                    "the rows are incomplete: add --cursor {cursor} for the rest"
+                ));
             }
             page => page?,
         };
         if !page.text.is_empty() {
             output::print_json(&page.text)?;
         }
-        let Some(next) = page.headers.get(NEXT_CURSOR_HEADER) else { return Ok(()) };
+        let Some(next) = page.headers.get(NEXT_CURSOR_HEADER) else {
+            return Ok(());
+        };
         cursor = next.to_str()?.to_owned();
     }
 }

@@ -66,7 +66,10 @@ struct Selection {
 
 impl Selection {
     fn request(&self) -> Request<'_> {
-        self.client.get("/v1/decisions").query(&[("board", &self.board)]).query(&self.filter)
+        self.client
+            .get("/v1/decisions")
+            .query(&[("board", &self.board)])
+            .query(&self.filter)
     }
 
     fn without_candidates(&self) -> Request<'_> {
@@ -78,19 +81,39 @@ pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
     let names = client.names_to_show().await;
     if let Some(id) = args.id {
-        return client.get("/v1/decisions").segment(id).show(|one| details(one, &names)).await;
+        return client
+            .get("/v1/decisions")
+            .segment(id)
+            .show(|one| details(one, &names))
+            .await;
     }
     let board = client.board_filter(args.board.as_deref()).await?;
-    let selection = Selection { client, board, filter: args.filter };
+    let selection = Selection {
+        client,
+        board,
+        filter: args.filter,
+    };
     if args.follow {
         return follow::run(selection, args.limit, &names).await;
     }
-    let request = || if selection.client.json { selection.request() } else { selection.without_candidates() };
+    let request = || {
+        if selection.client.json {
+            selection.request()
+        } else {
+            selection.without_candidates()
+        }
+    };
     paging::rows(request, "decisions", args.limit).await?.show(
         &selection.client,
         |decisions: Vec<Decision>| {
-            let header = ["time", "decision", "board", "card", "stage", "choice", "outcome"];
-            output::table(header, decisions.iter().map(|decision| cells(decision, &names)), "No decisions.")
+            let header = [
+                "time", "decision", "board", "card", "stage", "choice", "outcome",
+            ];
+            output::table(
+                header,
+                decisions.iter().map(|decision| cells(decision, &names)),
+                "No decisions.",
+            )
         },
     )
 }
@@ -119,24 +142,48 @@ fn outcome(decision: &Decision) -> String {
     let Some(outcome) = &decision.outcome else {
         return or_dash(decision.chosen.as_ref().map(|_| "open"));
     };
-    let by = outcome.by.as_ref().filter(|by| Some(*by) != decision.chosen.as_ref()).map(ToString::to_string);
-    let cause =
-        by.or(decision.reservation_refused.clone()).or(outcome.detail.map(|detail| detail.to_string()));
-    cause.map_or(outcome.status.to_string(), |cause| format!("{} ({cause})", outcome.status))
+    let by = outcome
+        .by
+        .as_ref()
+        .filter(|by| Some(*by) != decision.chosen.as_ref())
+        .map(ToString::to_string);
+    let cause = by
+        .or(decision.reservation_refused.clone())
+        .or(outcome.detail.map(|detail| detail.to_string()));
+    cause.map_or(outcome.status.to_string(), |cause| {
+        format!("{} ({cause})", outcome.status)
+    })
 }
 
 fn details(OneDecision { decision: full }: OneDecision, names: &Names) -> String {
     let decision = &full.decision;
-    let always = ["Made", "Decision", "Board", "Card", "Stage", "Choice", "Outcome"]
-        .into_iter()
-        .zip(cells(decision, names));
+    let always = [
+        "Made", "Decision", "Board", "Card", "Stage", "Choice", "Outcome",
+    ]
+    .into_iter()
+    .zip(cells(decision, names));
     let sometimes = [
-        ("Held until", decision.reservation.map(|hold| when::exact(hold.reserved_until))),
-        ("Gave up", decision.yielded.as_ref().map(|gave| format!("{} to {}", gave.agent_id, gave.to))),
+        (
+            "Held until",
+            decision
+                .reservation
+                .map(|hold| when::exact(hold.reserved_until)),
+        ),
+        (
+            "Gave up",
+            decision
+                .yielded
+                .as_ref()
+                .map(|gave| format!("{} to {}", gave.agent_id, gave.to)),
+        ),
         ("Rules", Some(decision.policy.clone())),
     ];
     let fields = output::fields(
-        always.chain(sometimes.into_iter().filter_map(|(label, value)| Some((label, value?)))),
+        always.chain(
+            sometimes
+                .into_iter()
+                .filter_map(|(label, value)| Some((label, value?))),
+        ),
     );
     let candidates = match full.parse_candidates() {
         Ok(all) => candidates::table(&all),

@@ -44,24 +44,54 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     // Nothing here comes from the process's settings, and nothing outlives it.
-    let effects =
-        Effects { clock: Clock::System, chance: Chance::from_os(), http: Network::loopback()?.shared() };
+    let effects = Effects {
+        clock: Clock::System,
+        chance: Chance::from_os(),
+        http: Network::loopback()?.shared(),
+    };
     let token = effects.chance.hex(16);
     let sim = Sim::new(effects.clock, effects.chance.draw());
     let showcase = Showcase::stage(&mut sim.world());
     let suite = sim.listen(0).context("cannot listen on 127.0.0.1")?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on 127.0.0.1")?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .context("cannot listen on 127.0.0.1")?;
     let url = format!("http://{}", listener.local_addr()?);
 
     let settings = (sim::settings(&suite.url).into_iter())
-        .fold(Environment::from_iter(QUICK), |settings, (name, value)| settings.with(name, value))
-        .with("SUPERDISPATCH_OPERATOR_TOKEN_SHA256", hex::encode(Sha256::digest(&token)));
-    let market = if args.tasks { Some(Marketplace::open(&effects).await?) } else { None };
-    let settings = market.iter().fold(settings, |settings, market| market.turn_on(settings));
+        .fold(Environment::from_iter(QUICK), |settings, (name, value)| {
+            settings.with(name, value)
+        })
+        .with(
+            "SUPERDISPATCH_OPERATOR_TOKEN_SHA256",
+            hex::encode(Sha256::digest(&token)),
+        );
+    let market = if args.tasks {
+        Some(Marketplace::open(&effects).await?)
+    } else {
+        None
+    };
+    let settings = market
+        .iter()
+        .fold(settings, |settings, market| market.turn_on(settings));
     let backend = Embedded::in_memory().aws(&effects).await.into();
-    let host = Host::start(settings.read(Functions::read)?, backend, effects.clone(), &url).await?;
-    let (store, metrics) = (host.dispatcher.store.clone(), host.dispatcher.metrics.clone());
-    let adviser = Adviser::new(settings.read(AdviceSettings::read)?, store, effects.clock, metrics);
+    let host = Host::start(
+        settings.read(Functions::read)?,
+        backend,
+        effects.clone(),
+        &url,
+    )
+    .await?;
+    let (store, metrics) = (
+        host.dispatcher.store.clone(),
+        host.dispatcher.metrics.clone(),
+    );
+    let adviser = Adviser::new(
+        settings.read(AdviceSettings::read)?,
+        store,
+        effects.clock,
+        metrics,
+    );
     tokio::spawn(advise_often(adviser, effects.clock));
     tokio::spawn(host.serve(listener, std::future::pending()));
     if let Some(market) = market {
@@ -70,15 +100,21 @@ pub async fn run(args: Args) -> Result<()> {
             "The console and the API stay up for {} s. Ctrl-C ends it sooner.",
             args.seconds
         ))?;
-        return Ok(timeout(Duration::from_secs(args.seconds), tokio::signal::ctrl_c())
-            .await
-            .unwrap_or(Ok(()))?);
+        return Ok(
+            timeout(Duration::from_secs(args.seconds), tokio::signal::ctrl_c())
+                .await
+                .unwrap_or(Ok(()))?,
+        );
     }
     tokio::spawn(sim.clone().relay(url.clone(), effects.http));
 
     let client = Client::local(&url, &token)?;
     for board in [&showcase.web, &showcase.data] {
-        client.request(Method::PUT, "/v1/boards").segment(board).send().await?;
+        client
+            .request(Method::PUT, "/v1/boards")
+            .segment(board)
+            .send()
+            .await?;
     }
     let access = output::fields([("Console", format!("{url}/console")), ("Token", token)]);
     output::print(&format!(
@@ -89,7 +125,10 @@ pub async fn run(args: Args) -> Result<()> {
 
     let mut story = Story::new(sim.clone(), client);
     tokio::spawn(showcase.feed(sim));
-    let mut end = pin!(timeout(Duration::from_secs(args.seconds), tokio::signal::ctrl_c()));
+    let mut end = pin!(timeout(
+        Duration::from_secs(args.seconds),
+        tokio::signal::ctrl_c()
+    ));
     while timeout(TELL_EVERY, &mut end).await.is_err() {
         story.tell().await?;
     }

@@ -24,10 +24,22 @@ const OWNER_WALLET: &str = "0x2222222222222222222222222222222222222222";
 const PRICE: &str = "2.5";
 const PAID_FND: u128 = 20;
 const WORK: [(&str, &str, &str); 4] = [
-    ("observer", "Count the words", "The sample answers this one at once"),
+    (
+        "observer",
+        "Count the words",
+        "The sample answers this one at once",
+    ),
     ("architect", "Split the service", "queue, table, worker"),
-    ("planner", "Plan the release", "The sample is busy at first, and asks for a retry"),
-    ("auditor", "Audit the contract", "The sample fails at this, so the payer is refunded"),
+    (
+        "planner",
+        "Plan the release",
+        "The sample is busy at first, and asks for a retry",
+    ),
+    (
+        "auditor",
+        "Audit the contract",
+        "The sample fails at this, so the payer is refunded",
+    ),
 ];
 
 /// The chain and the pipeline, each on its own port.
@@ -39,7 +51,9 @@ pub struct Marketplace {
 }
 
 async fn listen(routes: Router) -> Result<String> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on 127.0.0.1")?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .context("cannot listen on 127.0.0.1")?;
     let url = format!("http://{}/", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(url)
@@ -47,9 +61,20 @@ async fn listen(routes: Router) -> Result<String> {
 
 impl Marketplace {
     pub async fn open(effects: &Effects) -> Result<Self> {
-        let (chain, pipeline) = (SimChain::new(CHAIN_ID, effects.clock), SamplePipeline::new(effects));
-        let (node_url, endpoint) = (listen(chain.router()).await?, listen(pipeline.router()).await?);
-        Ok(Self { chain, node_url, pipeline, endpoint })
+        let (chain, pipeline) = (
+            SimChain::new(CHAIN_ID, effects.clock),
+            SamplePipeline::new(effects),
+        );
+        let (node_url, endpoint) = (
+            listen(chain.router()).await?,
+            listen(pipeline.router()).await?,
+        );
+        Ok(Self {
+            chain,
+            node_url,
+            pipeline,
+            endpoint,
+        })
     }
 
     /// `settings`, with paid tasks on.
@@ -58,7 +83,10 @@ impl Marketplace {
             .with("SUPERDISPATCH_TASKS_RPC_URL", &self.node_url)
             .with("SUPERDISPATCH_TASKS_CHAIN_ID", CHAIN_ID.to_string())
             .with("SUPERDISPATCH_TASKS_TOKENS", format!("{FND}:18"))
-            .with("SUPERDISPATCH_TASKS_CONFIRMATIONS", CONFIRMATIONS.to_string())
+            .with(
+                "SUPERDISPATCH_TASKS_CONFIRMATIONS",
+                CONFIRMATIONS.to_string(),
+            )
             .with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on")
     }
 
@@ -68,7 +96,10 @@ impl Marketplace {
         let operator = Client::local(url, root_token)?;
         let open_account = async |name: &str, wallet: &str| {
             let request = operator.request(Method::POST, "/v1/accounts");
-            let made = request.json(&json!({"name": name, "walletAddress": wallet})).send().await?;
+            let made = request
+                .json(&json!({"name": name, "walletAddress": wallet}))
+                .send()
+                .await?;
             anyhow::Ok(made.json::<AccountWithToken>()?.token)
         };
         let payer_token = open_account("Payer", PAYER_WALLET).await?;
@@ -82,13 +113,24 @@ impl Marketplace {
             "paymentAddress": OWNER_WALLET,
             "pricePerTask": PRICE,
         });
-        let registered = owner.request(Method::POST, "/v1/pipelines").json(&new).send().await?;
-        let RegisteredPipeline { pipeline, signing_secret } = registered.json()?;
+        let registered = owner
+            .request(Method::POST, "/v1/pipelines")
+            .json(&new)
+            .send()
+            .await?;
+        let RegisteredPipeline {
+            pipeline,
+            signing_secret,
+        } = registered.json()?;
         self.pipeline.trust(signing_secret);
 
         let (token, from, to) = (FND.into(), PAYER_WALLET.into(), OWNER_WALLET.into());
-        let payment =
-            self.chain.mine(vec![Erc20Transfer { token, from, to, units: PAID_FND * 10u128.pow(18) }]);
+        let payment = self.chain.mine(vec![Erc20Transfer {
+            token,
+            from,
+            to,
+            units: PAID_FND * 10u128.pow(18),
+        }]);
         let submit = |(role, title, description)| {
             let dispatch = json!({
                 "pipelineId": pipeline.id,
@@ -98,13 +140,18 @@ impl Marketplace {
                 "amountFnd": PRICE,
                 "transactionHash": payment,
             });
-            payer.request(Method::POST, "/v1/tasks").json(&dispatch).send()
+            payer
+                .request(Method::POST, "/v1/tasks")
+                .json(&dispatch)
+                .send()
         };
         print(&format!(
             "The owner registers it at {PRICE} FND a task, and the payer transfers {PAID_FND} FND."
         ))?;
         if let Err(refusal) = submit(WORK[0]).await {
-            print(&format!("A task that cites the transfer at once is refused: {refusal}."))?;
+            print(&format!(
+                "A task that cites the transfer at once is refused: {refusal}."
+            ))?;
         }
         for _ in 1..CONFIRMATIONS {
             self.chain.mine(Vec::new());
@@ -112,7 +159,10 @@ impl Marketplace {
         print("More blocks are mined, and the payer funds a task for each role.")?;
         for work in WORK {
             let OneTask { task } = submit(work).await?.json()?;
-            print(&format!("\n{}", describe(until_ended(&payer, task.id).await?.json()?)))?;
+            print(&format!(
+                "\n{}",
+                describe(until_ended(&payer, task.id).await?.json()?)
+            ))?;
         }
 
         #[derive(Deserialize)]
@@ -122,7 +172,12 @@ impl Marketplace {
             #[serde(default)]
             balances: Vec<Balance>,
         }
-        let insights = owner.get("/v1/pipelines").segment(pipeline.id).segment("insights").send().await?;
+        let insights = owner
+            .get("/v1/pipelines")
+            .segment(pipeline.id)
+            .segment("insights")
+            .send()
+            .await?;
         let access = output::fields([
             ("Console", format!("{url}/console/tasks")),
             ("Root token", root_token.to_owned()),
@@ -130,8 +185,22 @@ impl Marketplace {
             ("Payment", payment.clone()),
         ]);
         let sections = [
-            entry_table(payer.get("/v1/ledger").send().await?.json::<Books>()?.entries),
-            balance_table(payer.get("/v1/balances").send().await?.json::<Books>()?.balances),
+            entry_table(
+                payer
+                    .get("/v1/ledger")
+                    .send()
+                    .await?
+                    .json::<Books>()?
+                    .entries,
+            ),
+            balance_table(
+                payer
+                    .get("/v1/balances")
+                    .send()
+                    .await?
+                    .json::<Books>()?
+                    .balances,
+            ),
             insight_table(insights.json()?),
             access,
         ];

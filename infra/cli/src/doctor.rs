@@ -23,7 +23,11 @@ pub struct Args {
 
 pub async fn run(Args { direct, remote }: Args) -> Result<()> {
     let checkup = output::spinning("Checking", async {
-        if direct { check_here().await } else { remote.client()?.get("/v1/doctor").send().await?.json() }
+        if direct {
+            check_here().await
+        } else {
+            remote.client()?.get("/v1/doctor").send().await?.json()
+        }
     });
     let checkup: Checkup = checkup.await?;
     // A closed pipe must not hide a failed check.
@@ -32,8 +36,15 @@ pub async fn run(Args { direct, remote }: Args) -> Result<()> {
     } else {
         output::print(&report(&checkup))
     };
-    let failed = checkup.checks.iter().filter(|check| check.verdict == CheckVerdict::Failed);
-    ensure!(checkup.ok, "failed: {}", failed.map(|check| &check.name).unique().join(", "));
+    let failed = checkup
+        .checks
+        .iter()
+        .filter(|check| check.verdict == CheckVerdict::Failed);
+    ensure!(
+        checkup.ok,
+        "failed: {}",
+        failed.map(|check| &check.name).unique().join(", ")
+    );
     printed
 }
 
@@ -41,22 +52,48 @@ pub async fn run(Args { direct, remote }: Args) -> Result<()> {
 async fn check_here() -> Result<Checkup> {
     let (settings, table, cards, ticks, trainings) = Environment::of_process().read(|reader| {
         let (settings, table) = (DispatchSettings::read(reader), settings::table_name(reader));
-        let (cards, ticks) = (settings::card_queue_url(reader), settings::tick_queue_url(reader));
-        (settings, table, cards, ticks, reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))
+        let (cards, ticks) = (
+            settings::card_queue_url(reader),
+            settings::tick_queue_url(reader),
+        );
+        (
+            settings,
+            table,
+            cards,
+            ticks,
+            reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"),
+        )
     })?;
     let effects = Effects::real()?;
     let aws = Aws::from_environment(&effects).await;
-    let (credential, store) =
-        (aws.secret(&settings.suite.credential), Store::new(aws.table(&table), effects.chance.clone()));
-    let dispatcher =
-        Dispatcher::new(&settings, credential, store, aws.queue(&cards), effects, Metrics::default());
+    let (credential, store) = (
+        aws.secret(&settings.suite.credential),
+        Store::new(aws.table(&table), effects.chance.clone()),
+    );
+    let dispatcher = Dispatcher::new(
+        &settings,
+        credential,
+        store,
+        aws.queue(&cards),
+        effects,
+        Metrics::default(),
+    );
     Ok(api::checkup(&dispatcher, &aws.queue(&ticks), &aws.queue(&trainings)).await)
 }
 
 fn report(checkup: &Checkup) -> String {
     let rows = checkup.checks.iter().flat_map(|check| {
-        let cure = check.cure.iter().map(|cure| [String::new(), String::new(), format!("Cure: {cure}")]);
-        [[output::word(&check.verdict), check.name.clone(), check.found.clone()]].into_iter().chain(cure)
+        let cure = check
+            .cure
+            .iter()
+            .map(|cure| [String::new(), String::new(), format!("Cure: {cure}")]);
+        [[
+            output::word(&check.verdict),
+            check.name.clone(),
+            check.found.clone(),
+        ]]
+        .into_iter()
+        .chain(cure)
     });
     output::table(["verdict", "check", "found"], rows, "")
 }

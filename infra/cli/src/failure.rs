@@ -31,10 +31,12 @@ fn explain(status: u16, body: &str) -> String {
         #[serde(alias = "message")]
         detail: Option<String>,
     }
-    let stated = serde_json::from_str(body).ok().map(|Stated { error, detail }| match detail {
-        Some(detail) => format!("{error}: {detail}"),
-        None => error,
-    });
+    let stated = serde_json::from_str(body)
+        .ok()
+        .map(|Stated { error, detail }| match detail {
+            Some(detail) => format!("{error}: {detail}"),
+            None => error,
+        });
     match (status, stated) {
         (401, _) => {
             "the token was refused: set SUPERDISPATCH_TOKEN to the root token or to a named one in force"
@@ -56,7 +58,14 @@ fn explain(status: u16, body: &str) -> String {
 impl Failure {
     /// Whether trying again later may help.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 429 | 500.., .. })
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::Refused {
+                    status: 429 | 500..,
+                    ..
+                }
+        )
     }
 }
 
@@ -65,7 +74,12 @@ pub fn exit_code(error: &anyhow::Error) -> ExitCode {
     ExitCode::from(match error.downcast_ref() {
         Some(Failure::Usage(_) | Failure::Refused { status: 400, .. }) => 2,
         Some(failure) if failure.is_passing() => 3,
-        Some(Failure::NoToken | Failure::Refused { status: 401 | 403, .. }) => 4,
+        Some(
+            Failure::NoToken
+            | Failure::Refused {
+                status: 401 | 403, ..
+            },
+        ) => 4,
         Some(Failure::NotFound(_) | Failure::Refused { status: 404, .. }) => 5,
         _ => 1,
     })

@@ -31,8 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-const HOW_TO_CONNECT: &str =
-    "Commands that talk to a dispatcher find it at SUPERDISPATCH_URL, and send SUPERDISPATCH_TOKEN.";
+const HOW_TO_CONNECT: &str = "Commands that talk to a dispatcher find it at SUPERDISPATCH_URL, and send SUPERDISPATCH_TOKEN.";
 
 /// Holds each ready card for the agent best placed to do it.
 #[derive(Debug, Parser)]

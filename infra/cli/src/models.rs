@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use itertools::{Itertools, izip};
 use learning::{Model, Pin, Report, TrainingStatus};
 use placement::{ModelId, Time};
-use wire::models::{ModelAnswer, ModelList, PinRequest, Routing, TrainRefusal, TrainRequest, TrainingAnswer};
+use wire::models::{
+    ModelAnswer, ModelList, PinRequest, Routing, TrainRefusal, TrainRequest, TrainingAnswer,
+};
 
 use crate::client::{Client, Method, Remote, Reply};
 use crate::failure::Failure;
@@ -66,7 +68,15 @@ fn version(text: &str) -> Option<u32> {
 }
 
 fn model_name(text: &str) -> Result<String, &'static str> {
-    let id = || Some(text.trim().to_lowercase().parse::<ModelId>().ok()?.to_string());
+    let id = || {
+        Some(
+            text.trim()
+                .to_lowercase()
+                .parse::<ModelId>()
+                .ok()?
+                .to_string(),
+        )
+    };
     version(text)
         .map(|version| format!("v{version}"))
         .or_else(id)
@@ -74,8 +84,13 @@ fn model_name(text: &str) -> Result<String, &'static str> {
 }
 
 fn pin(text: &str) -> Result<Pin, &'static str> {
-    let formula = text.trim().eq_ignore_ascii_case("formula").then_some(Pin::Formula);
-    formula.or(version(text).map(Pin::Version)).ok_or("write a version such as v3, or `formula`")
+    let formula = text
+        .trim()
+        .eq_ignore_ascii_case("formula")
+        .then_some(Pin::Formula);
+    formula
+        .or(version(text).map(Pin::Version))
+        .ok_or("write a version such as v3, or `formula`")
 }
 
 pub async fn run(Args { command, remote }: Args) -> Result<()> {
@@ -93,7 +108,12 @@ pub async fn run(Args { command, remote }: Args) -> Result<()> {
         }
         Command::Show { model: name } => one(&name).show(model).await,
         Command::Report { model } => one(&model).segment("shadow-report").show(report).await,
-        Command::Pin { what } => pinning(Method::PUT).json(&PinRequest { pin: what }).show(routing).await,
+        Command::Pin { what } => {
+            pinning(Method::PUT)
+                .json(&PinRequest { pin: what })
+                .show(routing)
+                .await
+        }
     };
     done.map_err(|error| match error.downcast_ref() {
         Some(Failure::Refused { status: 404, .. }) => {
@@ -105,19 +125,35 @@ pub async fn run(Args { command, remote }: Args) -> Result<()> {
 
 /// The answer that holds the model, however long that takes the API.
 async fn train(client: &Client, request: TrainRequest) -> Result<Reply> {
-    let reply = match client.request(Method::POST, "/v1/models/train").json(&request).send().await {
+    let reply = match client
+        .request(Method::POST, "/v1/models/train")
+        .json(&request)
+        .send()
+        .await
+    {
         Err(Failure::Refused { status: 422, body }) => bail!(refusal(serde_json::from_str(&body)?)),
         reply => reply?,
     };
-    let Ok(TrainingAnswer { training, location }) = reply.json() else { return Ok(reply) };
+    let Ok(TrainingAnswer { training, location }) = reply.json() else {
+        return Ok(reply);
+    };
     for _ in 0..WAIT_AT_MOST.as_secs() / POLL_EVERY.as_secs() {
         tokio::time::sleep(POLL_EVERY).await;
-        match client.get(&location).send().await?.json::<TrainingAnswer>()?.training.status {
+        match client
+            .get(&location)
+            .send()
+            .await?
+            .json::<TrainingAnswer>()?
+            .training
+            .status
+        {
             TrainingStatus::Pending => {}
             TrainingStatus::Trained => {
                 return Ok(client.get("/v1/models").segment(training.id).send().await?);
             }
-            TrainingStatus::Refused { error, count } => bail!(refusal(TrainRefusal { error, count })),
+            TrainingStatus::Refused { error, count } => {
+                bail!(refusal(TrainRefusal { error, count }))
+            }
             TrainingStatus::Failed { error } => bail!("training failed: {error}"),
         }
     }
@@ -137,72 +173,149 @@ fn figure(value: Option<f64>) -> String {
     or_dash(value.map(|value| format!("{value:.3}")))
 }
 
-fn list(ModelList { models, next_cursor }: ModelList) -> String {
-    let row = |Model { version, id, created_at, rows, metrics, .. }| {
+fn list(
+    ModelList {
+        models,
+        next_cursor,
+    }: ModelList,
+) -> String {
+    let row = |Model {
+                   version,
+                   id,
+                   created_at,
+                   rows,
+                   metrics,
+                   ..
+               }| {
         let [auc, loss] = [metrics.auc, metrics.log_loss].map(figure);
-        [format!("v{version}"), id.to_string(), when::relative(created_at), rows.to_string(), auc, loss]
+        [
+            format!("v{version}"),
+            id.to_string(),
+            when::relative(created_at),
+            rows.to_string(),
+            auc,
+            loss,
+        ]
     };
     let header = ["version", "id", "trained", "examples", "auc", "log loss"];
-    let table =
-        output::table(header, models.into_iter().map(row), "No models. Try `superdispatch models train`.");
+    let table = output::table(
+        header,
+        models.into_iter().map(row),
+        "No models. Try `superdispatch models train`.",
+    );
     table
-        + next_cursor
-            .map_or("", |_| "\nOlder models are left out: `superdispatch models show` finds any version.")
+        + next_cursor.map_or(
+            "",
+            |_| "\nOlder models are left out: `superdispatch models show` finds any version.",
+        )
 }
 
 fn model(ModelAnswer { model }: ModelAnswer) -> String {
     let Model { metrics, body, .. } = &model;
     let summary = output::fields([
-        ("Model", format!("v{} {} ({})", model.version, model.id, model.kind)),
+        (
+            "Model",
+            format!("v{} {} ({})", model.version, model.id, model.kind),
+        ),
         ("Trained", when::exact(model.created_at)),
         (
             "Examples",
-            format!("{}: {} succeeded, {} held out", model.rows, metrics.positives, metrics.holdout_count),
+            format!(
+                "{}: {} succeeded, {} held out",
+                model.rows, metrics.positives, metrics.holdout_count
+            ),
         ),
         ("AUC", figure(metrics.auc)),
         ("Accuracy", figure(metrics.accuracy)),
         ("Log loss", figure(metrics.log_loss)),
     ]);
-    let weights =
-        izip!(&body.features, &body.weights).map(|(name, weight)| [name.clone(), format!("{weight:+.3}")]);
+    let weights = izip!(&body.features, &body.weights)
+        .map(|(name, weight)| [name.clone(), format!("{weight:+.3}")]);
     let bins = metrics.calibration.iter().map(|bin| {
         let range = format!("{:.1} to {:.1}", bin.lo, bin.hi);
-        [range, bin.count.to_string(), figure(bin.mean_predicted), figure(bin.observed)]
+        [
+            range,
+            bin.count.to_string(),
+            figure(bin.mean_predicted),
+            figure(bin.observed),
+        ]
     });
     format!(
         "{summary}\n{}\n\n{}",
         output::table(["feature", "weight"], weights, "No weights."),
-        output::table(["prediction", "examples", "predicted", "observed"], bins, "No calibration."),
+        output::table(
+            ["prediction", "examples", "predicted", "observed"],
+            bins,
+            "No calibration."
+        ),
     )
 }
 
 fn report(
-    Report { version, standing, gate, report, basis, as_of, lift, lift_over_champion, .. }: Report,
+    Report {
+        version,
+        standing,
+        gate,
+        report,
+        basis,
+        as_of,
+        lift,
+        lift_over_champion,
+        ..
+    }: Report,
 ) -> String {
     let counts = report.counts;
     output::fields([
         ("Model", format!("v{version}, {standing}")),
-        ("Gate", gate.reason.map_or_else(|| "open".to_owned(), |reason| format!("closed ({reason})"))),
+        (
+            "Gate",
+            gate.reason
+                .map_or_else(|| "open".to_owned(), |reason| format!("closed ({reason})")),
+        ),
         ("Why", gate.explanation),
         ("Basis", basis.to_string()),
         ("Over the formula", or_dash(lift)),
         ("Over the champion", or_dash(lift_over_champion)),
-        ("Asked", format!("{} decisions, of which it placed {}", counts.recorded, counts.acted)),
-        ("In shadow", format!("{} informative, agreeing on {}", counts.informative, counts.agree)),
+        (
+            "Asked",
+            format!(
+                "{} decisions, of which it placed {}",
+                counts.recorded, counts.acted
+            ),
+        ),
+        (
+            "In shadow",
+            format!(
+                "{} informative, agreeing on {}",
+                counts.informative, counts.agree
+            ),
+        ),
         ("Counted up to", or_dash(as_of.map(when::exact))),
     ])
 }
 
-fn routing(Routing { seats, pin, lineup, .. }: Routing) -> String {
+fn routing(
+    Routing {
+        seats, pin, lineup, ..
+    }: Routing,
+) -> String {
     let named = |version: Option<u32>| version.map(|version| format!("v{version}"));
-    let shares =
-        lineup.entrants.iter().map(|entrant| format!("v{} {:.0}%", entrant.version, 100.0 * entrant.share));
+    let shares = lineup
+        .entrants
+        .iter()
+        .map(|entrant| format!("v{} {:.0}%", entrant.version, 100.0 * entrant.share));
     output::fields([
         ("Routing", lineup.summary),
         ("Why", or_dash(lineup.explanation)),
         ("Champion", or_dash(named(seats.champion))),
         ("Challenger", or_dash(named(seats.challenger))),
-        ("Pin", or_dash(pin.map(|pin| named(pin.version()).unwrap_or_else(|| "formula".to_owned())))),
-        ("Shares", or_dash(Some(shares.format(", ").to_string()).filter(|shares| !shares.is_empty()))),
+        (
+            "Pin",
+            or_dash(pin.map(|pin| named(pin.version()).unwrap_or_else(|| "formula".to_owned()))),
+        ),
+        (
+            "Shares",
+            or_dash(Some(shares.format(", ").to_string()).filter(|shares| !shares.is_empty())),
+        ),
     ])
 }

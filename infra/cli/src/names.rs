@@ -32,12 +32,20 @@ pub fn pick(typed: &str, boards: &Names) -> Result<BoardId, Failure> {
         Some(typed) => typed == *id,
         None => name.as_deref().map(folded) == Some(folded(typed)),
     };
-    match boards.iter().filter(is_meant).map(|(id, _)| id).collect::<Vec<_>>()[..] {
+    match boards
+        .iter()
+        .filter(is_meant)
+        .map(|(id, _)| id)
+        .collect::<Vec<_>>()[..]
+    {
         [id] => Ok(id.clone()),
         [] => Err(Failure::NotFound(format!(
             "no board is called {typed:?}: see `superdispatch boards available`"
         ))),
-        ref ids => Err(Failure::Usage(format!("{typed:?} names {}: use one id", ids.iter().join(" and ")))),
+        ref ids => Err(Failure::Usage(format!(
+            "{typed:?} names {}: use one id",
+            ids.iter().join(" and ")
+        ))),
     }
 }
 
@@ -45,12 +53,19 @@ impl Client {
     /// The boards that are or were opted in.
     pub async fn board_names(&self) -> Result<Names> {
         let DispatcherStatus { boards, .. } = self.get("/v1/status").send().await?.json()?;
-        Ok(boards.into_iter().map(|board| (board.board_id, board.name)).collect())
+        Ok(boards
+            .into_iter()
+            .map(|board| (board.board_id, board.name))
+            .collect())
     }
 
     /// The same, for a table. Ids will do if that fails, and `--json` needs none.
     pub async fn names_to_show(&self) -> Names {
-        if self.json { Names::new() } else { self.board_names().await.unwrap_or_default() }
+        if self.json {
+            Names::new()
+        } else {
+            self.board_names().await.unwrap_or_default()
+        }
     }
 
     /// The board that a user means. SuperPipeline is asked only about a name that the dispatcher lacks.
@@ -61,7 +76,13 @@ impl Client {
         match pick(typed, &self.board_names().await?) {
             Err(Failure::NotFound(_)) => {
                 let Directory { boards } = self.get("/v1/directory").send().await?.json()?;
-                Ok(pick(typed, &boards.into_iter().map(|board| (board.board_id, board.name)).collect())?)
+                Ok(pick(
+                    typed,
+                    &boards
+                        .into_iter()
+                        .map(|board| (board.board_id, board.name))
+                        .collect(),
+                )?)
             }
             picked => Ok(picked?),
         }
@@ -80,12 +101,16 @@ mod tests {
 
     #[test]
     fn a_name_must_fit_exactly_one_board() {
-        let boards =
-            [(1, "Web Shop"), (2, "Docs"), (3, "docs")].map(|(id, name)| (id.into(), Some(name.to_owned())));
+        let boards = [(1, "Web Shop"), (2, "Docs"), (3, "docs")]
+            .map(|(id, name)| (id.into(), Some(name.to_owned())));
         let pick = |typed| pick(typed, &boards.to_vec()).map_err(|failure| failure.to_string());
         assert_eq!(pick(" web shop"), Ok(1.into()));
         assert_eq!(pick("BRD_0000000000000002"), Ok(2.into()));
-        assert!(pick("Docs").unwrap_err().contains("brd_0000000000000002 and brd_0000000000000003"));
+        assert!(
+            pick("Docs")
+                .unwrap_err()
+                .contains("brd_0000000000000002 and brd_0000000000000003")
+        );
         assert!(pick("Web").unwrap_err().starts_with("no board is called"));
     }
 }

@@ -36,7 +36,9 @@ pub fn print_completions(shell: clap_complete::Shell, mut command: clap::Command
 
 /// Whether `error` only says that our reader, such as `head`, has seen enough.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Aligned columns, wrapped to fit a terminal. With no rows it is `if_empty`.
@@ -46,20 +48,33 @@ pub fn table<const N: usize>(
     if_empty: &str,
 ) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(header.map(str::to_uppercase));
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    if table.is_empty() { if_empty.to_owned() } else { table.trim_fmt() }
+    if table.is_empty() {
+        if_empty.to_owned()
+    } else {
+        table.trim_fmt()
+    }
 }
 
 /// One labelled value a line.
 pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let fields: Vec<_> = fields.into_iter().collect();
-    let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
-    fields.iter().map(|(label, value)| format!("{label:width$}  {}\n", plain(value))).collect()
+    let width = fields
+        .iter()
+        .map(|(label, _)| label.len())
+        .max()
+        .unwrap_or_default();
+    fields
+        .iter()
+        .map(|(label, value)| format!("{label:width$}  {}\n", plain(value)))
+        .collect()
 }
 
 /// A cell whose value may be missing.
@@ -69,7 +84,10 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 
 /// The word that the API uses for an enum's variant.
 pub fn word(variant: &impl serde::Serialize) -> String {
-    serde_json::to_string(variant).unwrap_or_default().trim_matches('"').to_owned()
+    serde_json::to_string(variant)
+        .unwrap_or_default()
+        .trim_matches('"')
+        .to_owned()
 }
 
 /// Shows a spinner on standard error, if that is a terminal, until `work` is done.
@@ -88,6 +106,9 @@ mod tests {
     #[test]
     fn a_cell_can_neither_start_a_row_nor_steer_the_terminal() {
         let rows = [["a\nb\u{1b}[2J".to_owned(), "\u{202e}c".to_owned()]];
-        assert_eq!(table(["title", "by"], rows, "None."), "TITLE    BY\na b [2J   c");
+        assert_eq!(
+            table(["title", "by"], rows, "None."),
+            "TITLE    BY\na b [2J   c"
+        );
     }
 }

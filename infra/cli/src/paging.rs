@@ -22,7 +22,9 @@ pub struct Limit {
 }
 
 impl Limit {
-    pub const NONE: Self = Self { limit: NonZeroUsize::MAX };
+    pub const NONE: Self = Self {
+        limit: NonZeroUsize::MAX,
+    };
 }
 
 /// The rows of several pages.
@@ -33,18 +35,34 @@ pub struct Rows {
 }
 
 /// Follows `nextCursor`, gathering each page's `field`. A page may be empty and still have a next.
-pub async fn rows<'a>(request: impl Fn() -> Request<'a>, field: &'static str, limit: Limit) -> Result<Rows> {
-    let mut all = Rows { field, rows: Vec::new(), next_cursor: None };
-    let progress =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template("{pos} {msg}")?).with_message(field);
+pub async fn rows<'a>(
+    request: impl Fn() -> Request<'a>,
+    field: &'static str,
+    limit: Limit,
+) -> Result<Rows> {
+    let mut all = Rows {
+        field,
+        rows: Vec::new(),
+        next_cursor: None,
+    };
+    let progress = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{pos} {msg}")?)
+        .with_message(field);
     loop {
         let wanted = (limit.limit.get() - all.rows.len()).min(MAX_PAGE);
-        let reply =
-            request().query(&[("limit", wanted)]).query(&[("cursor", &all.next_cursor)]).send().await?;
+        let reply = request()
+            .query(&[("limit", wanted)])
+            .query(&[("cursor", &all.next_cursor)])
+            .send()
+            .await?;
         let page: HashMap<&str, &RawValue> = reply.json()?;
-        let part =
-            |name| page.get(name).map(|part| part.get()).with_context(|| format!("the answer has no {name}"));
-        all.rows.extend(serde_json::from_str::<Vec<_>>(part(field)?)?);
+        let part = |name| {
+            page.get(name)
+                .map(|part| part.get())
+                .with_context(|| format!("the answer has no {name}"))
+        };
+        all.rows
+            .extend(serde_json::from_str::<Vec<_>>(part(field)?)?);
         all.next_cursor = serde_json::from_str(part("nextCursor")?)?;
         if all.next_cursor.is_none() || all.rows.len() >= limit.limit.get() {
             progress.finish_and_clear();
@@ -69,7 +87,10 @@ impl Rows {
         let rows = serde_json::to_string(&self.rows)?;
         if client.json {
             let cursor = serde_json::to_string(&self.next_cursor)?;
-            return output::print_json(&format!(r#"{{"{}":{rows},"nextCursor":{cursor}}}"#, self.field));
+            return output::print_json(&format!(
+                r#"{{"{}":{rows},"nextCursor":{cursor}}}"#,
+                self.field
+            ));
         }
         output::print(&for_people(serde_json::from_str(&rows)?))?;
         if self.is_cut() {

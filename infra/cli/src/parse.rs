@@ -17,6 +17,9 @@ pub fn choice<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantNames + FromStr<Err: Debug> + Clone + Send + Sync + 'static,
 {
-    PossibleValuesParser::new(T::VARIANTS)
-        .map(|word| word.to_lowercase().parse().expect("a variant's name parses"))
+    PossibleValuesParser::new(T::VARIANTS).map(|word| {
+        word.to_lowercase()
+            .parse()
+            .expect("a variant's name parses")
+    })
 }

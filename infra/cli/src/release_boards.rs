@@ -64,12 +64,22 @@ impl Release {
     /// A step that fails does not stop the next: each one that works frees some cards.
     async fn board(&self, board_id: BoardId, name: Option<String>) -> Released {
         let mut errors = Vec::new();
-        let window_seconds =
-            self.close_window(&board_id).await.map_err(|error| errors.push(with_cure(error))).ok();
-        let snapshot = self.suite.board(&board_id).await.map_err(|error| errors.push(with_cure(error)));
+        let window_seconds = self
+            .close_window(&board_id)
+            .await
+            .map_err(|error| errors.push(with_cure(error)))
+            .ok();
+        let snapshot = self
+            .suite
+            .board(&board_id)
+            .await
+            .map_err(|error| errors.push(with_cure(error)));
         let snapshot = snapshot.unwrap_or_default();
         errors.extend(
-            snapshot.unreadable.iter().map(|card| format!("{card} cannot be read: any hold on it stays")),
+            snapshot
+                .unreadable
+                .iter()
+                .map(|card| format!("{card} cannot be read: any hold on it stays")),
         );
 
         let held = snapshot.cards.iter().filter(|card| card.hold.is_some());
@@ -77,7 +87,14 @@ impl Release {
         for card in ours.iter().filter(|_| self.for_real) {
             errors.extend(self.clear(&CardRef::new(&board_id, &card.id)).await.err());
         }
-        Released { board_id, name, window_seconds, our_holds: ours.len(), other_holds: others.len(), errors }
+        Released {
+            board_id,
+            name,
+            window_seconds,
+            our_holds: ours.len(),
+            other_holds: others.len(),
+            errors,
+        }
     }
 
     async fn close_window(&self, board_id: &BoardId) -> Result<u32, SuiteError> {
@@ -89,7 +106,9 @@ impl Release {
     }
 
     fn is_held_by_us(&self, card: &Card) -> bool {
-        card.hold.as_ref().is_some_and(|hold| hold.reserved_by.as_ref() == Some(&self.us))
+        card.hold
+            .as_ref()
+            .is_some_and(|hold| hold.reserved_by.as_ref() == Some(&self.us))
     }
 
     async fn clear(&self, card: &CardRef) -> Result<(), String> {
@@ -98,10 +117,15 @@ impl Release {
             Err(error) if !error.is_gone() => return Err(with_cure(error)),
             _ => return Ok(()),
         }
-        match self.suite.release(card, self.clock.now() + seconds(SEND_WITHIN_SECONDS)).await {
-            Answer::Refused(code) | Answer::Unclear(code) => {
-                Err(format!("the hold on {} may still stand ({code}): run this again", card.card_id))
-            }
+        match self
+            .suite
+            .release(card, self.clock.now() + seconds(SEND_WITHIN_SECONDS))
+            .await
+        {
+            Answer::Refused(code) | Answer::Unclear(code) => Err(format!(
+                "the hold on {} may still stand ({code}): run this again",
+                card.card_id
+            )),
             Answer::Cleared | Answer::Granted(_) => Ok(()),
         }
     }
@@ -117,18 +141,40 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let suite = dispatch::suite(&settings, credential, &effects);
 
-    let all = suite.boards().await.map_err(|error| anyhow::Error::msg(with_cure(error)))?;
-    let mut boards: Vec<_> = all.into_iter().map(|board| (board.id, board.name)).collect();
+    let all = suite
+        .boards()
+        .await
+        .map_err(|error| anyhow::Error::msg(with_cure(error)))?;
+    let mut boards: Vec<_> = all
+        .into_iter()
+        .map(|board| (board.id, board.name))
+        .collect();
     if !args.boards.is_empty() {
-        let named: Vec<_> = args.boards.iter().map(|typed| names::pick(typed, &boards)).try_collect()?;
+        let named: Vec<_> = args
+            .boards
+            .iter()
+            .map(|typed| names::pick(typed, &boards))
+            .try_collect()?;
         boards.retain(|(id, _)| named.contains(id));
     }
-    let us = args.principal.map(|id| id.trim().into()).or_else(|| suite.principal());
-    let us = us.ok_or(Failure::Usage("the token does not say who we are: pass --principal".to_owned()))?;
+    let us = args
+        .principal
+        .map(|id| id.trim().into())
+        .or_else(|| suite.principal());
+    let us = us.ok_or(Failure::Usage(
+        "the token does not say who we are: pass --principal".to_owned(),
+    ))?;
 
-    let release = Release { suite, clock: effects.clock, us, for_real: args.yes };
+    let release = Release {
+        suite,
+        clock: effects.clock,
+        us,
+        for_real: args.yes,
+    };
     let progress = ProgressBar::new(boards.len() as u64);
-    let work = stream::iter(boards).map(|(id, name)| release.board(id, name)).buffered(BOARDS_AT_ONCE);
+    let work = stream::iter(boards)
+        .map(|(id, name)| release.board(id, name))
+        .buffered(BOARDS_AT_ONCE);
     let released: Vec<_> = work.inspect(|_| progress.inc(1)).collect().await;
     progress.finish_and_clear();
 
@@ -137,9 +183,16 @@ pub async fn run(args: Args) -> Result<()> {
     } else {
         output::print(&report(&released, args.yes))
     };
-    match released.iter().filter(|board| !board.errors.is_empty()).count() {
+    match released
+        .iter()
+        .filter(|board| !board.errors.is_empty())
+        .count()
+    {
         0 => printed,
-        failed => bail!("{failed} of {} boards may still delay cards", released.len()),
+        failed => bail!(
+            "{failed} of {} boards may still delay cards",
+            released.len()
+        ),
     }
 }
 
@@ -155,7 +208,14 @@ fn report(released: &[Released], done: bool) -> String {
         ]
     });
     let table = output::table(
-        ["board", "name", "window was", "our holds", "others' holds", "errors"],
+        [
+            "board",
+            "name",
+            "window was",
+            "our holds",
+            "others' holds",
+            "errors",
+        ],
         rows,
         "No boards.",
     );

@@ -32,7 +32,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let Some(path) = args.scenario else { return list() };
+    let Some(path) = args.scenario else {
+        return list();
+    };
     let refuse = |problem: String| Failure::Usage(format!("{}: {problem}", path.display()));
     let text = text_of(&path).map_err(refuse)?;
     let scenario = Scenario::parse(&text).map_err(|error| refuse(error.to_string()))?;
@@ -51,12 +53,26 @@ pub async fn run(args: Args) -> Result<()> {
             &json!({"title": scenario.title, "seeds": seeds, "strategies": rows}).to_string(),
         );
     }
-    output::print(&[heading(&scenario), table(&rows), charts(&rows), verdict(&rows)].join("\n\n"))
+    output::print(
+        &[
+            heading(&scenario),
+            table(&rows),
+            charts(&rows),
+            verdict(&rows),
+        ]
+        .join("\n\n"),
+    )
 }
 
 fn list() -> Result<()> {
-    let rows = SHIPPED.iter().map(|(name, text)| Ok([(*name).to_owned(), Scenario::parse(text)?.title]));
-    output::print(&output::table(["scenario", "fleet"], rows.collect::<Result<Vec<_>>>()?, ""))
+    let rows = SHIPPED
+        .iter()
+        .map(|(name, text)| Ok([(*name).to_owned(), Scenario::parse(text)?.title]));
+    output::print(&output::table(
+        ["scenario", "fleet"],
+        rows.collect::<Result<Vec<_>>>()?,
+        "",
+    ))
 }
 
 /// A file's text. A shipped scenario stands in only for a file that does not exist.
@@ -66,11 +82,16 @@ fn text_of(path: &Path) -> Result<String, String> {
         Ok(size) if size as u64 > MAX_FILE_BYTES => {
             Err(format!("a scenario is at most {MAX_FILE_BYTES} bytes"))
         }
-        Ok(_) => String::from_utf8(bytes).map_err(|_| "not UTF-8, as TOML must be: save it as UTF-8".into()),
+        Ok(_) => String::from_utf8(bytes)
+            .map_err(|_| "not UTF-8, as TOML must be: save it as UTF-8".into()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let shipped = SHIPPED.iter().find(|(name, _)| path.as_os_str().eq_ignore_ascii_case(name));
+            let shipped = SHIPPED
+                .iter()
+                .find(|(name, _)| path.as_os_str().eq_ignore_ascii_case(name));
             let names = SHIPPED.iter().map(|(name, _)| name).join(", ");
-            shipped.map(|(_, text)| (*text).to_owned()).ok_or(format!("no such file, and not one of {names}"))
+            shipped
+                .map(|(_, text)| (*text).to_owned())
+                .ok_or(format!("no such file, and not one of {names}"))
         }
         Err(error) => Err(error.to_string()),
     }
@@ -84,14 +105,36 @@ struct Column {
     decimals: usize,
 }
 
-const MEAN_WAIT: Column =
-    Column { name: "mean wait, s", of: |it| it.mean_wait_seconds, scale: 1.0, decimals: 1 };
-const P95_WAIT: Column =
-    Column { name: "p95 wait, s", of: |it| it.p95_wait_seconds, scale: 1.0, decimals: 1 };
-const SUCCESS: Column = Column { name: "success, %", of: |it| it.success, scale: 100.0, decimals: 1 };
-const THROUGHPUT: Column =
-    Column { name: "done an hour", of: |it| it.done_per_hour, scale: 1.0, decimals: 1 };
-const FAIRNESS: Column = Column { name: "fairness", of: |it| it.fairness, scale: 1.0, decimals: 2 };
+const MEAN_WAIT: Column = Column {
+    name: "mean wait, s",
+    of: |it| it.mean_wait_seconds,
+    scale: 1.0,
+    decimals: 1,
+};
+const P95_WAIT: Column = Column {
+    name: "p95 wait, s",
+    of: |it| it.p95_wait_seconds,
+    scale: 1.0,
+    decimals: 1,
+};
+const SUCCESS: Column = Column {
+    name: "success, %",
+    of: |it| it.success,
+    scale: 100.0,
+    decimals: 1,
+};
+const THROUGHPUT: Column = Column {
+    name: "done an hour",
+    of: |it| it.done_per_hour,
+    scale: 1.0,
+    decimals: 1,
+};
+const FAIRNESS: Column = Column {
+    name: "fairness",
+    of: |it| it.fairness,
+    scale: 1.0,
+    decimals: 2,
+};
 const COLUMNS: [Column; 5] = [MEAN_WAIT, P95_WAIT, SUCCESS, THROUGHPUT, FAIRNESS];
 
 impl Column {
@@ -101,7 +144,9 @@ impl Column {
 
     fn text(&self, estimate: Estimate) -> String {
         let numbers = [estimate.mean].into_iter().chain(estimate.margin);
-        numbers.map(|number| format!("{:.*}", self.decimals, number * self.scale)).join(" ± ")
+        numbers
+            .map(|number| format!("{:.*}", self.decimals, number * self.scale))
+            .join(" ± ")
     }
 }
 
@@ -111,16 +156,24 @@ fn heading(scenario: &Scenario) -> String {
         seeds => format!("Means over {seeds} seeds, with 95% intervals."),
     };
     let (agents, cards) = (scenario.agent_count(), scenario.expected_cards());
-    let (title, length) = (output::plain(&scenario.title), when::length(scenario.duration()));
-    format!("{title}\nAgents: {agents}. Cards: about {cards:.0} in {length}. {seeds}").trim_start().into()
+    let (title, length) = (
+        output::plain(&scenario.title),
+        when::length(scenario.duration()),
+    );
+    format!("{title}\nAgents: {agents}. Cards: about {cards:.0} in {length}. {seeds}")
+        .trim_start()
+        .into()
 }
 
 fn table(rows: &[Row]) -> String {
-    let header =
-        std::array::from_fn::<_, 6, _>(|at| at.checked_sub(1).map_or("strategy", |at| COLUMNS[at].name));
+    let header = std::array::from_fn::<_, 6, _>(|at| {
+        at.checked_sub(1).map_or("strategy", |at| COLUMNS[at].name)
+    });
     let cells = |row: &Row| {
         std::array::from_fn(|at| {
-            at.checked_sub(1).map_or(row.strategy.to_string(), |at| COLUMNS[at].cell(&row.figures))
+            at.checked_sub(1).map_or(row.strategy.to_string(), |at| {
+                COLUMNS[at].cell(&row.figures)
+            })
         })
     };
     output::table(header, rows.iter().map(cells), "")
@@ -130,10 +183,16 @@ fn table(rows: &[Row]) -> String {
 fn charts(rows: &[Row]) -> String {
     let chart = |column: &Column| {
         let ends = |row: &Row| {
-            let estimate = (column.of)(&row.figures).unwrap_or(Estimate { mean: 0.0, margin: None });
+            let estimate = (column.of)(&row.figures).unwrap_or(Estimate {
+                mean: 0.0,
+                margin: None,
+            });
             [-1.0, 1.0].map(|side| estimate.mean + side * estimate.margin.unwrap_or_default())
         };
-        let longest = rows.iter().map(|row| ends(row)[1]).fold(f64::MIN_POSITIVE, f64::max);
+        let longest = rows
+            .iter()
+            .map(|row| ends(row)[1])
+            .fold(f64::MIN_POSITIVE, f64::max);
         let mut bars = rows.iter().map(|row| {
             let [low, high] = ends(row).map(|end| (end / longest * BAR_WIDTH).round() as usize);
             let bar = "█".repeat(low) + &"░".repeat(high - low);
@@ -147,12 +206,20 @@ fn charts(rows: &[Row]) -> String {
 /// What opting in would change, beyond chance.
 fn verdict(rows: &[Row]) -> String {
     let planner = rows.iter().filter(|row| row.strategy == Strategy::Planner);
-    let changes = planner.cartesian_product(&COLUMNS).filter_map(|(row, column)| {
-        let change = (column.of)(&row.against_pull)?;
-        let sign = if change.mean > 0.0 { "+" } else { "" };
-        let doubt =
-            if change.margin.is_none() || change.is_beyond_chance() { "" } else { " (may be chance)" };
-        Some((column.name, format!("{sign}{}{doubt}", column.text(change))))
-    });
-    format!("What opting in changes: the planner less pull, seed by seed\n{}", output::fields(changes))
+    let changes = planner
+        .cartesian_product(&COLUMNS)
+        .filter_map(|(row, column)| {
+            let change = (column.of)(&row.against_pull)?;
+            let sign = if change.mean > 0.0 { "+" } else { "" };
+            let doubt = if change.margin.is_none() || change.is_beyond_chance() {
+                ""
+            } else {
+                " (may be chance)"
+            };
+            Some((column.name, format!("{sign}{}{doubt}", column.text(change))))
+        });
+    format!(
+        "What opting in changes: the planner less pull, seed by seed\n{}",
+        output::fields(changes)
+    )
 }

@@ -44,12 +44,16 @@ pub async fn run(args: Args) -> Result<()> {
         .get("/v1/stats")
         .query(&[("board", board)])
         .query(&[("since", args.since), ("until", args.until)]);
-    request.show(|stats| for_people(&stats, args.by, &names)).await
+    request
+        .show(|stats| for_people(&stats, args.by, &names))
+        .await
 }
 
 fn label(row: &StatsRow, names: &Names) -> String {
     let parts = [
-        row.board_id.as_ref().map(|board| names::shown(board, names)),
+        row.board_id
+            .as_ref()
+            .map(|board| names::shown(board, names)),
         row.stage_key.as_ref().map(ToString::to_string),
         row.agent_id.as_ref().map(ToString::to_string),
         row.hour.map(when::exact),
@@ -58,7 +62,12 @@ fn label(row: &StatsRow, names: &Names) -> String {
 }
 
 fn after<T: Clone>(first: T, rest: [T; 7]) -> [T; 8] {
-    array::from_fn(|column| column.checked_sub(1).map_or(&first, |column| &rest[column]).clone())
+    array::from_fn(|column| {
+        column
+            .checked_sub(1)
+            .map_or(&first, |column| &rest[column])
+            .clone()
+    })
 }
 
 fn for_people(stats: &Stats, by: By, names: &Names) -> String {
@@ -69,7 +78,9 @@ fn for_people(stats: &Stats, by: By, names: &Names) -> String {
         By::Hour => ("hour", &stats.hours),
     };
     let period = |since, until| format!("{} to {}", when::exact(since), when::exact(until));
-    let cells = rows.iter().map(|row| after(label(row, names), row.figures.cells()));
+    let cells = rows
+        .iter()
+        .map(|row| after(label(row, names), row.figures.cells()));
     let header = after(subject, Figures::COLUMNS);
     if matches!(by, By::Agent) {
         let table = output::table(header, cells, "No agent had a hold or a card.");
@@ -78,7 +89,14 @@ fn for_people(stats: &Stats, by: By, names: &Names) -> String {
             period(stats.agents_since, stats.agents_until)
         );
     }
-    let table = output::table(header, cells.chain([after("all".to_owned(), stats.total.cells())]), "");
+    let table = output::table(
+        header,
+        cells.chain([after("all".to_owned(), stats.total.cells())]),
+        "",
+    );
     let outcomes = output::table(OutcomesByTier::COLUMNS, stats.total.outcomes.rows(), "");
-    format!("{}\n\n{table}\n\n{outcomes}", period(stats.since, stats.until))
+    format!(
+        "{}\n\n{table}\n\n{outcomes}",
+        period(stats.since, stats.until)
+    )
 }

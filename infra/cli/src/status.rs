@@ -15,13 +15,21 @@ pub async fn run(remote: Remote) -> Result<()> {
 fn report(status: DispatcherStatus) -> String {
     let ago = |time: Time| format!("{} ago", when::length(status.now.since(time)));
     let sweep = status.last_sweep.map_or("none yet".to_owned(), |sweep| {
-        format!("{}, by {}: {} boards, {} unread", ago(sweep.at), sweep.version, sweep.boards, sweep.unread)
+        format!(
+            "{}, by {}: {} boards, {} unread",
+            ago(sweep.at),
+            sweep.version,
+            sweep.boards,
+            sweep.unread
+        )
     });
     let summary = output::fields([
         ("Version", status.version),
         (
             "Placing",
-            status.paused.map_or("on".to_owned(), |pause| format!("paused {}", stops::terms(&pause))),
+            status.paused.map_or("on".to_owned(), |pause| {
+                format!("paused {}", stops::terms(&pause))
+            }),
         ),
         ("Last sweep", sweep),
         (
@@ -51,14 +59,23 @@ fn report(status: DispatcherStatus) -> String {
     let header = ["board", "name", "state", "last read", "error"];
     format!(
         "{summary}\n{}",
-        output::table(header, status.boards.into_iter().map(row), "No board is opted in.")
+        output::table(
+            header,
+            status.boards.into_iter().map(row),
+            "No board is opted in."
+        )
     )
 }
 
 fn modes(modes: &Modes) -> String {
-    let Modes { candidates, fairness, learned, .. } = modes;
-    let [filters, policy, history] =
-        [modes.station_filters, modes.policy, modes.history].map(|on| if on { "on" } else { "off" });
+    let Modes {
+        candidates,
+        fairness,
+        learned,
+        ..
+    } = modes;
+    let [filters, policy, history] = [modes.station_filters, modes.policy, modes.history]
+        .map(|on| if on { "on" } else { "off" });
     format!(
         "candidates {candidates}, {fairness}, station filters {filters}, policy {policy}, history {history}, learned {learned}"
     )

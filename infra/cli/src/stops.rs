@@ -42,7 +42,9 @@ pub struct Terms {
 /// Gives an order to stop, or lifts one.
 fn order<'a>(client: &'a Client, path: &str, terms: Option<Terms>) -> Request<'a> {
     match terms {
-        Some(Terms { note, until }) => client.request(Method::PUT, path).json(&StopOrder { note, until }),
+        Some(Terms { note, until }) => client
+            .request(Method::PUT, path)
+            .json(&StopOrder { note, until }),
         None => client.request(Method::DELETE, path),
     }
 }
@@ -52,12 +54,17 @@ pub async fn set_pause(Boards { board, remote, .. }: Boards, terms: Option<Terms
     let client = remote.client()?;
     let Some(board) = client.board_filter(board.as_deref()).await? else {
         let said = |Pause { paused }| match paused {
-            Some(pause) => format!("Placing is paused {}. Agents go on pulling.", self::terms(&pause)),
+            Some(pause) => format!(
+                "Placing is paused {}. Agents go on pulling.",
+                self::terms(&pause)
+            ),
             None => "Placing goes on, except on boards with a pause of their own.".to_owned(),
         };
         return order(&client, "/v1/pause", terms).show(said).await;
     };
-    let reply = order(&client, &format!("/v1/boards/{board}/pause"), terms).send().await?;
+    let reply = order(&client, &format!("/v1/boards/{board}/pause"), terms)
+        .send()
+        .await?;
     let names = client.names_to_show().await;
     reply.show(|OneBoard { board }| boards::table(&[board], &names))
 }
@@ -65,10 +72,17 @@ pub async fn set_pause(Boards { board, remote, .. }: Boards, terms: Option<Terms
 /// Drains on `terms`, or without them lifts the drain.
 pub async fn set_drain(Agent { agent, remote }: Agent, terms: Option<Terms>) -> Result<()> {
     let said = |Drain { agent_id, drained }| match drained {
-        Some(drain) => format!("{agent_id} is drained {}. It may still pull.", self::terms(&drain)),
+        Some(drain) => format!(
+            "{agent_id} is drained {}. It may still pull.",
+            self::terms(&drain)
+        ),
         None => format!("{agent_id} can get holds."),
     };
-    order(&remote.client()?, "/v1/agents", terms).segment(agent.trim()).segment("drain").show(said).await
+    order(&remote.client()?, "/v1/agents", terms)
+        .segment(agent.trim())
+        .segment("drain")
+        .show(said)
+        .await
 }
 
 pub async fn list_drains(remote: Remote) -> Result<()> {
@@ -94,6 +108,9 @@ pub async fn list_drains(remote: Remote) -> Result<()> {
 /// Completes "paused" or "drained".
 pub fn terms(stop: &Stop) -> String {
     let until = stop.until.map_or("further notice".to_owned(), when::exact);
-    let note = stop.note.as_ref().map(|note| format!(" ({})", output::plain(note)));
+    let note = stop
+        .note
+        .as_ref()
+        .map(|note| format!(" ({})", output::plain(note)));
     format!("until {until}{}", note.unwrap_or_default())
 }

@@ -6,24 +6,33 @@ use effects::Clock;
 use jiff::{Span, SpanRelativeTo};
 use placement::Time;
 
-const FORMS: &str = "write a span such as 90s, 2h or 3d, or a time such as 2026-03-02 or 2026-03-02T08:15Z";
+const FORMS: &str =
+    "write a span such as 90s, 2h or 3d, or a time such as 2026-03-02 or 2026-03-02T08:15Z";
 
 /// A length of time, such as `90s`, `1h30m` or `3 days`.
 pub fn span(text: &str) -> Option<Duration> {
     let span: Span = text.trim().to_lowercase().parse().ok()?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    span.to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?
+        .try_into()
+        .ok()
 }
 
 /// For clap: a time, or a span that ends now.
 pub fn past(text: &str) -> Result<Time, &'static str> {
     let ago = span(text.trim().trim_end_matches("ago"));
-    ago.map(|ago| Clock::System.now() - ago).or_else(|| text.parse().ok()).ok_or(FORMS)
+    ago.map(|ago| Clock::System.now() - ago)
+        .or_else(|| text.parse().ok())
+        .ok_or(FORMS)
 }
 
 /// For clap: a time that is still to come, or a span that starts now.
 pub fn future(text: &str) -> Result<Time, &'static str> {
     let now = Clock::System.now();
-    let time = span(text).map(|span| now + span).or_else(|| text.parse().ok()).ok_or(FORMS)?;
+    let time = span(text)
+        .map(|span| now + span)
+        .or_else(|| text.parse().ok())
+        .ok_or(FORMS)?;
     (time > now).then_some(time).ok_or("that time has passed")
 }
 
@@ -77,7 +86,10 @@ mod tests {
     fn a_span_counts_back_for_the_past_and_on_for_the_future() {
         let now = Clock::System.now();
         assert!(past("2h ago").unwrap() < now && now < future("2h").unwrap());
-        assert_eq!(past("2020-03-02").map(exact).as_deref(), Ok("2020-03-02T00:00:00Z"));
+        assert_eq!(
+            past("2020-03-02").map(exact).as_deref(),
+            Ok("2020-03-02T00:00:00Z")
+        );
         assert_eq!(future("2020-03-02"), Err("that time has passed"));
     }
 

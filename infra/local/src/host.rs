@@ -34,17 +34,29 @@ impl Host {
         let mut platform = Platform::new(backend, effects);
         let dispatcher = functions.mount(&mut platform, base_url).await?;
         let (routes, triggers) = platform.launch();
-        Ok(Self { routes, dispatcher, triggers })
+        Ok(Self {
+            routes,
+            dispatcher,
+            triggers,
+        })
     }
 
     /// Answers on `listener` until `stop` resolves, and then lets the work under way end.
-    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()> + Send + 'static) {
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) {
         let stop = stop.shared();
-        let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
         let finished = async {
             // Requests end first, so that the queues are still polled for whatever they acknowledged.
             // Axum documents that serving never returns an error.
-            axum::serve(listener, self.routes).with_graceful_shutdown(stop.clone()).await.ok();
+            axum::serve(listener, self.routes)
+                .with_graceful_shutdown(stop.clone())
+                .await
+                .ok();
             self.triggers.finish().await;
         };
         tokio::select! {

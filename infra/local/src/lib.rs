@@ -31,7 +31,11 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let (functions, address, storage) = environment.read(|reader| {
         location::refuse_managed_secrets(reader);
-        (Functions::read(reader), location::listen_address(reader), Storage::read(reader))
+        (
+            Functions::read(reader),
+            location::listen_address(reader),
+            Storage::read(reader),
+        )
     })?;
     let listener = TcpListener::bind(address)
         .await

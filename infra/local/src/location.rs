@@ -16,7 +16,11 @@ pub fn listen_address(reader: &mut Reader) -> SocketAddr {
         name if name.eq_ignore_ascii_case("localhost") => Some(Ipv4Addr::LOCALHOST.into()),
         address => address.parse::<IpAddr>().ok(),
     };
-    let address = reader.parsed("SUPERDISPATCH_BIND", "an IP address, such as 0.0.0.0", parse);
+    let address = reader.parsed(
+        "SUPERDISPATCH_BIND",
+        "an IP address, such as 0.0.0.0",
+        parse,
+    );
     let port = reader.number("PORT", 1..=u16::MAX.into(), 8796);
     SocketAddr::new(address.unwrap_or(Ipv4Addr::LOCALHOST.into()), port as u16)
 }
@@ -90,7 +94,10 @@ mod tests {
             ("[::1]", "[::1]:8796"),
         ] {
             let environment = Environment::default().with("SUPERDISPATCH_BIND", bind);
-            assert_eq!(environment.read(listen_address).unwrap().to_string(), address);
+            assert_eq!(
+                environment.read(listen_address).unwrap().to_string(),
+                address
+            );
         }
     }
 }

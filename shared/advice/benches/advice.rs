@@ -24,15 +24,27 @@ const FAILURES: [&[Filter]; 7] = [
 
 fn peak_memory() -> Option<String> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().to_owned())
+    Some(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))?
+            .trim()
+            .to_owned(),
+    )
 }
 
 fn main() {
-    let names: Vec<_> = (0..MEMBERS + OUTSIDERS).map(|number| format!("agt_{number:04}")).collect();
+    let names: Vec<_> = (0..MEMBERS + OUTSIDERS)
+        .map(|number| format!("agt_{number:04}"))
+        .collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let (members, outsiders) = names.split_at(MEMBERS);
     let fleet = |shift| {
-        let members: Vec<_> = members.iter().copied().zip(FAILURES.into_iter().cycle().skip(shift)).collect();
+        let members: Vec<_> = members
+            .iter()
+            .copied()
+            .zip(FAILURES.into_iter().cycle().skip(shift))
+            .collect();
         fixtures::fleet(&members, outsiders)
     };
     let fleets: Vec<_> = (0..FAILURES.len()).map(fleet).collect();

@@ -1,13 +1,25 @@
 //! What a piece of advice says.
 
-use placement::{AgentId, CardId, DecisionId, Isolation, PrincipalId, Requires, StageKey, StationId};
+use placement::{
+    AgentId, CardId, DecisionId, Isolation, PrincipalId, Requires, StageKey, StationId,
+};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 /// The six kinds of advice. The first two are about a board's roster, the others propose new supply.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -145,7 +157,10 @@ pub struct Content {
 impl Content {
     /// What is wrong, whichever the kind.
     pub fn trouble(&self) -> &str {
-        self.reason.as_deref().or(self.rationale.as_deref()).unwrap_or_default()
+        self.reason
+            .as_deref()
+            .or(self.rationale.as_deref())
+            .unwrap_or_default()
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use placement::{
-    Candidates, CardId, Decision, DecisionId, Proof, Requires, Stage, StageKey, Station, StationId, Time,
-    Waiting,
+    Candidates, CardId, Decision, DecisionId, Proof, Requires, Stage, StageKey, Station, StationId,
+    Time, Waiting,
 };
 
 use crate::findings::Findings;
@@ -99,24 +99,43 @@ impl Digest {
             lane.verdicts = lane.verdicts.split_off(&(start, DecisionId::from(0)));
             !lane.verdicts.is_empty()
         });
-        self.shared.retain(|findings| Arc::strong_count(findings) > 1);
+        self.shared
+            .retain(|findings| Arc::strong_count(findings) > 1);
     }
 
     /// The advice for every lane of the board.
     pub fn advise(&self, present: &Present) -> Vec<Advice> {
         let waits = present.waits.iter().into_group_map_by(|wait| &wait.stage);
-        let stages = self.lanes.keys().chain(waits.keys().copied()).sorted().dedup();
+        let stages = self
+            .lanes
+            .keys()
+            .chain(waits.keys().copied())
+            .sorted()
+            .dedup();
         stages
             .map(|stage| self.lane(stage, waits.get(stage).map_or(&[], Vec::as_slice), present))
-            .flat_map(|lane| roster::advise(&lane).into_iter().chain(supply::advise(&lane)))
+            .flat_map(|lane| {
+                roster::advise(&lane)
+                    .into_iter()
+                    .chain(supply::advise(&lane))
+            })
             .collect()
     }
 
     /// A lane's decisions in order, and then its waits, which are as new as can be.
-    fn lane<'a>(&'a self, stage: &'a StageKey, waits: &[&'a Wait], present: &'a Present) -> Lane<'a> {
+    fn lane<'a>(
+        &'a self,
+        stage: &'a StageKey,
+        waits: &[&'a Wait],
+        present: &'a Present,
+    ) -> Lane<'a> {
         let decided = self.lanes.get(stage);
-        let mut fleet = decided.and_then(|lane| lane.fleet.as_ref()).map(|(at, fleet)| (at.clone(), fleet));
-        let mut requires = decided.and_then(|lane| lane.requires.as_ref()).map(|(_, requires)| requires);
+        let mut fleet = decided
+            .and_then(|lane| lane.fleet.as_ref())
+            .map(|(at, fleet)| (at.clone(), fleet));
+        let mut requires = decided
+            .and_then(|lane| lane.requires.as_ref())
+            .map(|(_, requires)| requires);
         let mut standing = HashSet::new();
         let mut waiting = Vec::new();
         for wait in waits.iter().sorted_by_key(|wait| (wait.since, &wait.card)) {
@@ -124,7 +143,11 @@ impl Digest {
                 WaitingOn::Load(waiting) => (None, Findings::of_wait(waiting)),
                 WaitingOn::Change(decision, candidates) => {
                     standing.insert(&decision.id);
-                    keep_newer(&mut fleet, &(decision.created_at, decision.id.clone()), candidates);
+                    keep_newer(
+                        &mut fleet,
+                        &(decision.created_at, decision.id.clone()),
+                        candidates,
+                    );
                     requires = requires.or(decision.requires.as_ref());
                     (
                         Some((decision.created_at, &decision.id)),
@@ -133,7 +156,12 @@ impl Digest {
                 }
             };
             let waited = Some(present.now.since(wait.since));
-            waiting.push(Verdict { card: &wait.card, decision, waited, findings: Arc::new(findings) });
+            waiting.push(Verdict {
+                card: &wait.card,
+                decision,
+                waited,
+                findings: Arc::new(findings),
+            });
         }
         let past = (decided.into_iter().flat_map(|lane| &lane.verdicts))
             .filter(|((_, id), _)| !standing.contains(id))

@@ -14,11 +14,15 @@ pub(crate) struct Lack {
 impl Lack {
     fn of(member: &Candidate) -> Option<Self> {
         let rejections = member.filters.iter().filter(|result| !result.passed);
-        (member.failed().next().is_some() && member.failed().all(Filter::is_about_station)).then(|| Self {
-            agent: member.agent_id().clone(),
-            station: member.candidate.station_id.clone(),
-            missing: rejections.map(|result| (result.filter, result.missing.clone())).collect(),
-        })
+        (member.failed().next().is_some() && member.failed().all(Filter::is_about_station)).then(
+            || Self {
+                agent: member.agent_id().clone(),
+                station: member.candidate.station_id.clone(),
+                missing: rejections
+                    .map(|result| (result.filter, result.missing.clone()))
+                    .collect(),
+            },
+        )
     }
 
     /// The models that it could have had, if nothing else was missing.
@@ -55,7 +59,8 @@ pub(crate) struct Findings {
 
 /// Whether any agent, member or not, has the stage's capabilities.
 pub(crate) fn anyone_capable(candidates: &Candidates) -> bool {
-    candidates.capable_members().next().is_some() || candidates.workspace.iter().any(|listed| listed.capable)
+    candidates.capable_members().next().is_some()
+        || candidates.workspace.iter().any(|listed| listed.capable)
 }
 
 fn is_unreliable(member: &Candidate) -> bool {
@@ -79,10 +84,15 @@ impl Findings {
             findings.full_count = count;
             findings.only_full = candidates.capacity_alone();
         }
-        if matches!(reason, Some(NoChoice::NoneEligible | NoChoice::OneCandidate)) {
+        if matches!(
+            reason,
+            Some(NoChoice::NoneEligible | NoChoice::OneCandidate)
+        ) {
             findings.lacks = candidates.members().filter_map(Lack::of).collect();
             findings.nobody_capable = !anyone_capable(candidates);
-            findings.granted_to_few = candidates.members().any(|member| member.fails(Filter::Grant));
+            findings.granted_to_few = candidates
+                .members()
+                .any(|member| member.fails(Filter::Grant));
         }
         findings
     }
@@ -92,8 +102,17 @@ impl Findings {
         if !waiting.all_at_capacity {
             return Self::default();
         }
-        let Waiting { agents: full, agent_count: full_count, capacity_alone: only_full, .. } =
-            waiting.clone();
-        Self { full, full_count, only_full, ..Self::default() }
+        let Waiting {
+            agents: full,
+            agent_count: full_count,
+            capacity_alone: only_full,
+            ..
+        } = waiting.clone();
+        Self {
+            full,
+            full_count,
+            only_full,
+            ..Self::default()
+        }
     }
 }

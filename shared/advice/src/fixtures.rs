@@ -1,7 +1,8 @@
 //! Decisions for the tests and the benchmark, from a few words about each agent.
 
 use placement::{
-    Candidate, Candidates, Decision, Filter, FilterResult, Identity, Listed, NoChoice, Requires, Source, Time,
+    Candidate, Candidates, Decision, Filter, FilterResult, Identity, Listed, NoChoice, Requires,
+    Source, Time,
 };
 
 /// Decision `number`, made that many seconds into 1970, about card `card` at the stage `build`.
@@ -15,7 +16,10 @@ pub fn decision(number: u32, card: u32, reason: Option<NoChoice>) -> Decision {
         chosen: reason.is_none().then(|| "oak".into()),
         reason,
         tier: None,
-        requires: Some(Requires { all: vec!["rust".to_owned()], any: Vec::new() }),
+        requires: Some(Requires {
+            all: vec!["rust".to_owned()],
+            any: Vec::new(),
+        }),
         reservation: None,
         reservation_refused: None,
         outcome: None,
@@ -41,7 +45,10 @@ fn member(name: &str, failed: &[Filter]) -> Candidate {
             station_id: Some(format!("stn_{name}").as_str().into()),
             source: Some(Source::Roster),
         },
-        filters: failed.iter().map(|filter| FilterResult::rejected(*filter, missing(*filter))).collect(),
+        filters: failed
+            .iter()
+            .map(|filter| FilterResult::rejected(*filter, missing(*filter)))
+            .collect(),
         score: None,
         capable: None,
         stage_history: None,
@@ -51,11 +58,23 @@ fn member(name: &str, failed: &[Filter]) -> Candidate {
 
 /// Members with the filters that each fails, and capable outsiders.
 pub fn fleet(members: &[(&str, &[Filter])], outsiders: &[&str]) -> Candidates {
-    let listed = |name: &str, capable| Listed { agent_id: name.into(), principal_id: None, capable };
-    let inside = members.iter().map(|(name, failed)| listed(name, !failed.contains(&Filter::Capability)));
+    let listed = |name: &str, capable| Listed {
+        agent_id: name.into(),
+        principal_id: None,
+        capable,
+    };
+    let inside = members
+        .iter()
+        .map(|(name, failed)| listed(name, !failed.contains(&Filter::Capability)));
     Candidates {
-        workspace: inside.chain(outsiders.iter().map(|name| listed(name, true))).collect(),
+        workspace: inside
+            .chain(outsiders.iter().map(|name| listed(name, true)))
+            .collect(),
         history_read: false,
-        detailed: members.iter().map(|(name, failed)| member(name, failed)).enumerate().collect(),
+        detailed: members
+            .iter()
+            .map(|(name, failed)| member(name, failed))
+            .enumerate()
+            .collect(),
     }
 }

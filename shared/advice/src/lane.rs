@@ -40,39 +40,71 @@ pub(crate) type Picked<'a> = Vec<&'a Verdict<'a>>;
 
 impl<'a> Lane<'a> {
     pub fn pick(&'a self, rule: impl Fn(&Verdict) -> bool) -> Picked<'a> {
-        self.verdicts.iter().filter(|verdict| rule(verdict)).collect()
+        self.verdicts
+            .iter()
+            .filter(|verdict| rule(verdict))
+            .collect()
     }
 
     /// What `rule` picks, if that counts as `least` decisions or more.
-    pub fn pick_at_least(&'a self, least: u64, rule: impl Fn(&Verdict) -> bool) -> Option<Picked<'a>> {
+    pub fn pick_at_least(
+        &'a self,
+        least: u64,
+        rule: impl Fn(&Verdict) -> bool,
+    ) -> Option<Picked<'a>> {
         Some(self.pick(rule)).filter(|picked| weight(picked) >= least)
     }
 
     /// Advice about this lane. A verdict may be in `grounds` twice.
     pub fn advice(&self, kind: Kind, content: Content, grounds: &[&Verdict]) -> Advice {
-        let decisions = grounds.iter().filter_map(|verdict| verdict.decision).sorted().dedup().collect_vec();
+        let decisions = grounds
+            .iter()
+            .filter_map(|verdict| verdict.decision)
+            .sorted()
+            .dedup()
+            .collect_vec();
         let newest = &decisions[decisions.len().saturating_sub(EVIDENCE_SHOWN)..];
-        let waits = grounds.iter().filter_map(|verdict| Some((verdict.waited?, verdict.card)));
+        let waits = grounds
+            .iter()
+            .filter_map(|verdict| Some((verdict.waited?, verdict.card)));
         let waits = waits.sorted().dedup().collect_vec();
         let evidence = Evidence {
             decisions: newest.iter().map(|(_, id)| (*id).clone()).collect(),
             decision_count: decisions.len(),
-            waiting: waits.iter().rev().take(EVIDENCE_SHOWN).map(|(_, card)| (*card).clone()).collect(),
+            waiting: waits
+                .iter()
+                .rev()
+                .take(EVIDENCE_SHOWN)
+                .map(|(_, card)| (*card).clone())
+                .collect(),
             waiting_count: waits.len(),
         };
-        Advice { kind, stage_key: self.stage.clone(), content, evidence }
+        Advice {
+            kind,
+            stage_key: self.stage.clone(),
+            content,
+            evidence,
+        }
     }
 }
 
 /// How many decisions `verdicts` count as.
 pub(crate) fn weight(verdicts: &[&Verdict]) -> u64 {
     let recounts = |waited: Duration| waited.as_secs() / RECOUNT_AFTER.as_secs();
-    verdicts.iter().map(|verdict| 1 + verdict.waited.map_or(0, recounts)).sum()
+    verdicts
+        .iter()
+        .map(|verdict| 1 + verdict.waited.map_or(0, recounts))
+        .sum()
 }
 
 /// How many cards the verdicts whose findings pass `test` are about.
 pub(crate) fn cards_where(verdicts: &[&Verdict], test: impl Fn(&Findings) -> bool) -> usize {
-    verdicts.iter().filter(|verdict| test(&verdict.findings)).map(|verdict| verdict.card).unique().count()
+    verdicts
+        .iter()
+        .filter(|verdict| test(&verdict.findings))
+        .map(|verdict| verdict.card)
+        .unique()
+        .count()
 }
 
 /// "1 card", "2 cards".
@@ -84,5 +116,9 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 pub(crate) fn named(names: impl ExactSizeIterator<Item = impl std::fmt::Display>) -> String {
     let more = names.len().saturating_sub(NAMES_SHOWN);
     let shown = names.take(NAMES_SHOWN).join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
 }

@@ -14,23 +14,46 @@ type Fired<'a> = (Fragility, String, Picked<'a>);
 fn one_candidate<'a>(lane: &'a Lane, rostered: &[AgentId]) -> Option<Fired<'a>> {
     let [agent] = rostered else { return None };
     let words = format!("Only {agent} can take this stage's cards.");
-    Some((Fragility::OneCandidate, words, lane.pick(|verdict| verdict.findings.lone)))
+    Some((
+        Fragility::OneCandidate,
+        words,
+        lane.pick(|verdict| verdict.findings.lone),
+    ))
 }
 
 /// It ends with the first decision that finds a member fit, rather than when its evidence ages out.
 fn unreliable<'a>(lane: &'a Lane) -> Option<Fired<'a>> {
-    let newest = lane.verdicts.iter().max_by_key(|verdict| verdict.decision)?;
+    let newest = lane
+        .verdicts
+        .iter()
+        .max_by_key(|verdict| verdict.decision)?;
     let picked = lane.pick_at_least(UNRELIABLE_AFTER, |verdict| verdict.findings.unreliable)?;
-    let words = format!("In {} decisions, no capable agent was ready and turning up.", weight(&picked));
-    newest.findings.unreliable.then_some((Fragility::Unreliable, words, picked))
+    let words = format!(
+        "In {} decisions, no capable agent was ready and turning up.",
+        weight(&picked)
+    );
+    newest
+        .findings
+        .unreliable
+        .then_some((Fragility::Unreliable, words, picked))
 }
 
 /// Only a card that still waits is stalled.
 fn stalled<'a>(lane: &'a Lane) -> Option<Fired<'a>> {
-    let picked =
-        lane.pick(|verdict| verdict.decision.is_some() && verdict.waited >= Some(lane.present.stall_after));
-    let minutes = picked.iter().filter_map(|verdict| verdict.waited).max()?.as_secs() / 60;
-    Some((Fragility::Stalled, format!("A card has waited {minutes} min with nobody to hold it for."), picked))
+    let picked = lane.pick(|verdict| {
+        verdict.decision.is_some() && verdict.waited >= Some(lane.present.stall_after)
+    });
+    let minutes = picked
+        .iter()
+        .filter_map(|verdict| verdict.waited)
+        .max()?
+        .as_secs()
+        / 60;
+    Some((
+        Fragility::Stalled,
+        format!("A card has waited {minutes} min with nobody to hold it for."),
+        picked,
+    ))
 }
 
 fn recruits(fleet: &Candidates) -> Vec<Recruit> {
@@ -52,20 +75,36 @@ fn cure(recruits: &[Recruit]) -> String {
     };
     match recruits {
         [] => "No other agent in the workspace is capable.".to_owned(),
-        _ => format!("Add to the board's roster: {}.", named(recruits.iter().map(name))),
+        _ => format!(
+            "Add to the board's roster: {}.",
+            named(recruits.iter().map(name))
+        ),
     }
 }
 
 pub(crate) fn advise(lane: &Lane) -> Option<Advice> {
     let fleet = lane.fleet?;
-    let rostered = fleet.capable_members().map(|member| member.agent_id().clone()).collect_vec();
-    let (reasons, words, grounds): (Vec<_>, Vec<_>, Vec<_>) =
-        [one_candidate(lane, &rostered), unreliable(lane), stalled(lane)].into_iter().flatten().multiunzip();
+    let rostered = fleet
+        .capable_members()
+        .map(|member| member.agent_id().clone())
+        .collect_vec();
+    let (reasons, words, grounds): (Vec<_>, Vec<_>, Vec<_>) = [
+        one_candidate(lane, &rostered),
+        unreliable(lane),
+        stalled(lane),
+    ]
+    .into_iter()
+    .flatten()
+    .multiunzip();
     if reasons.is_empty() {
         return None;
     }
     let candidates = recruits(fleet);
-    let kind = if candidates.is_empty() { Kind::LaneSinglePoint } else { Kind::AddAgentToBoard };
+    let kind = if candidates.is_empty() {
+        Kind::LaneSinglePoint
+    } else {
+        Kind::AddAgentToBoard
+    };
     let content = Content {
         capability: lane.requires.cloned(),
         reason: Some(format!("{} {}", words.join(" "), cure(&candidates))),

@@ -14,8 +14,16 @@ pub(crate) fn lacks_by_agent<'a>(
     counts: impl Fn(&Lack) -> bool,
 ) -> BTreeMap<&'a AgentId, &'a Lack> {
     let mut newest = BTreeMap::new();
-    let lacks = verdicts.iter().map(|verdict| &verdict.findings).dedup().flat_map(|findings| &findings.lacks);
-    newest.extend(lacks.filter(|lack| counts(lack)).map(|lack| (&lack.agent, lack)));
+    let lacks = verdicts
+        .iter()
+        .map(|verdict| &verdict.findings)
+        .dedup()
+        .flat_map(|findings| &findings.lacks);
+    newest.extend(
+        lacks
+            .filter(|lack| counts(lack))
+            .map(|lack| (&lack.agent, lack)),
+    );
     newest
 }
 
@@ -26,7 +34,9 @@ pub(crate) fn shortfall<'a>(lacks: impl IntoIterator<Item = &'a Lack>) -> Needs 
     for (filter, missing) in lacks.into_iter().flat_map(|lack| &lack.missing) {
         match filter {
             Filter::Isolation => {
-                short.isolation = short.isolation.max(missing.first().cloned().map(Into::into))
+                short.isolation = short
+                    .isolation
+                    .max(missing.first().cloned().map(Into::into))
             }
             Filter::Model => short.models.clone_from(missing),
             Filter::Tools => short.tools = union(&short.tools, missing),
@@ -44,7 +54,15 @@ pub(crate) fn in_words(needs: &Needs) -> String {
     let parts = [
         needs.isolation.map(|level| format!("{level} isolation")),
         list("the model", &needs.models, " or "),
-        list(if needs.tools.len() == 1 { "the tool" } else { "the tools" }, &needs.tools, ", "),
+        list(
+            if needs.tools.len() == 1 {
+                "the tool"
+            } else {
+                "the tools"
+            },
+            &needs.tools,
+            ", ",
+        ),
         list("credentials for", &needs.credentials, ", "),
     ];
     parts.into_iter().flatten().join("; ")
@@ -53,7 +71,11 @@ pub(crate) fn in_words(needs: &Needs) -> String {
 impl Lane<'_> {
     /// All that the stage needs of a station, if the stage is known.
     pub fn needs(&self) -> Option<&Needs> {
-        self.present.stages.iter().find(|stage| stage.key == *self.stage).map(|stage| &stage.needs)
+        self.present
+            .stages
+            .iter()
+            .find(|stage| stage.key == *self.stage)
+            .map(|stage| &stage.needs)
     }
 
     pub fn station(&self, id: Option<&StationId>) -> Option<&Station> {
@@ -66,23 +88,32 @@ impl Lane<'_> {
 
     /// Whether the agent's station has since gained what it lacked, or the stage no longer asks for it.
     pub fn is_mended(&self, lack: &Lack) -> bool {
-        self.meets(self.station(lack.station.as_ref()), self.needs().unwrap_or(&shortfall([lack])))
+        self.meets(
+            self.station(lack.station.as_ref()),
+            self.needs().unwrap_or(&shortfall([lack])),
+        )
     }
 
     /// Whether the newest decision still has the agent as a member whose station falls short.
     pub fn still_shows(&self, lack: &Lack) -> bool {
         let mut members = self.fleet.into_iter().flat_map(|fleet| fleet.members());
-        members
-            .any(|member| *member.agent_id() == lack.agent && member.failed().any(Filter::is_about_station))
+        members.any(|member| {
+            *member.agent_id() == lack.agent && member.failed().any(Filter::is_about_station)
+        })
     }
 
     /// A station that meets all the stage's needs, and does not serve it yet: unoccupied first, then by id.
     pub fn best_fit(&self) -> Option<&Station> {
         let needs = self.needs()?;
-        let serving: HashSet<_> =
-            self.fleet?.capable_members().flat_map(|it| &it.candidate.station_id).collect();
+        let serving: HashSet<_> = self
+            .fleet?
+            .capable_members()
+            .flat_map(|it| &it.candidate.station_id)
+            .collect();
         (self.present.registry?.values())
-            .filter(|station| self.meets(Some(station), needs) && !serving.contains(&station.station_id))
+            .filter(|station| {
+                self.meets(Some(station), needs) && !serving.contains(&station.station_id)
+            })
             .min_by_key(|station| (station.principal_id.is_some(), &station.station_id))
     }
 }

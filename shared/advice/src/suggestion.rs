@@ -66,7 +66,10 @@ pub fn reconcile(
 ) -> Vec<Suggestion> {
     let mut changed: Vec<_> = (stored.iter())
         .filter(|old| old.resolved_at.is_none() && !found.iter().any(|advice| old.is_about(advice)))
-        .map(|old| Suggestion { resolved_at: Some(now), ..old.clone() })
+        .map(|old| Suggestion {
+            resolved_at: Some(now),
+            ..old.clone()
+        })
         .collect();
     changed.extend(found.into_iter().map(|advice| {
         let old = stored.iter().find(|old| old.is_about(&advice));

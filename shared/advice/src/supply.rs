@@ -36,8 +36,9 @@ impl<'a> Short<'a> {
         let mut lacks = lacks_by_agent(&lane.pick(|_| true), counts);
         lacks.retain(|_, lack| lane.still_shows(lack));
         let shows = |lack: &Lack| counts(lack) && lacks.contains_key(&lack.agent);
-        let grounds =
-            lane.pick_at_least(LEAST_DECISIONS, |verdict| verdict.findings.lacks.iter().any(shows))?;
+        let grounds = lane.pick_at_least(LEAST_DECISIONS, |verdict| {
+            verdict.findings.lacks.iter().any(shows)
+        })?;
         (!lacks.values().any(|lack| lane.is_mended(lack))).then_some(Self { grounds, lacks })
     }
 
@@ -56,26 +57,50 @@ impl<'a> Short<'a> {
 
 impl From<Needs> for Target {
     fn from(needs: Needs) -> Self {
-        let Needs { isolation, models, tools, credentials } = needs;
-        Self { isolation, model: models.first().cloned(), models, tools, credentials, ..Self::default() }
+        let Needs {
+            isolation,
+            models,
+            tools,
+            credentials,
+        } = needs;
+        Self {
+            isolation,
+            model: models.first().cloned(),
+            models,
+            tools,
+            credentials,
+            ..Self::default()
+        }
     }
 }
 
 fn change_model<'a>(lane: &'a Lane) -> Option<Proposal<'a>> {
     let short = Short::find(lane, |lack| lack.only_models().is_some())?;
     let (&agent, &lack) = short.lacks.first_key_value()?;
-    let target =
-        Target { agent: Some(agent.clone()), station: lack.station.clone(), ..shortfall([lack]).into() };
+    let target = Target {
+        agent: Some(agent.clone()),
+        station: lack.station.clone(),
+        ..shortfall([lack]).into()
+    };
     let model = target.model.as_ref()?;
-    let frees =
-        |lack: &Lack| lack.agent == *agent && lack.only_models().is_some_and(|models| models.contains(model));
-    let station = lack.station.as_ref().map_or_else(|| format!("a station for {agent}"), ToString::to_string);
+    let frees = |lack: &Lack| {
+        lack.agent == *agent
+            && lack
+                .only_models()
+                .is_some_and(|models| models.contains(model))
+    };
+    let station = lack
+        .station
+        .as_ref()
+        .map_or_else(|| format!("a station for {agent}"), ToString::to_string);
     Some(Proposal {
         kind: Kind::ChangeModel,
         rationale: short.rationale(),
         cards: cards_where(&short.grounds, |findings| findings.lacks.iter().any(frees)),
         agents: short.lacks.len(),
-        how_to_apply: format!("Set the model of {station} to {model} in AgentPod's harness configuration."),
+        how_to_apply: format!(
+            "Set the model of {station} to {model} in AgentPod's harness configuration."
+        ),
         target,
         grounds: short.grounds,
     })
@@ -95,15 +120,22 @@ fn move_to_host<'a>(short: Short<'a>, station: &Station) -> Option<Proposal<'a>>
         ..lacked
     };
     let id = &station.station_id;
-    let or_roster =
-        station.principal_id.as_ref().map(|occupant| format!(", or put its agent {occupant} on the roster"));
+    let or_roster = station
+        .principal_id
+        .as_ref()
+        .map(|occupant| format!(", or put its agent {occupant} on the roster"));
     Some(Proposal {
         kind: Kind::MoveToHost,
         rationale: format!("{} {id} meets all the stage's needs.", short.rationale()),
         target,
-        cards: cards_where(&short.grounds, |findings| findings.lacks.iter().any(|lack| lack.agent == *agent)),
+        cards: cards_where(&short.grounds, |findings| {
+            findings.lacks.iter().any(|lack| lack.agent == *agent)
+        }),
         agents: 1,
-        how_to_apply: format!("Move {agent} to {id} in AgentPod{}.", or_roster.unwrap_or_default()),
+        how_to_apply: format!(
+            "Move {agent} to {id} in AgentPod{}.",
+            or_roster.unwrap_or_default()
+        ),
         grounds: short.grounds,
     })
 }
@@ -119,15 +151,26 @@ fn nobody_capable(requires: Option<&Requires>) -> String {
 
 /// For stations that fall `short` with no other to move to, for a capability that nobody has, or for both.
 fn add_station<'a>(lane: &'a Lane, short: Option<Short<'a>>) -> Option<Proposal<'a>> {
-    let uncovered = (lane.pick_at_least(LEAST_DECISIONS, |verdict| verdict.findings.nobody_capable))
-        .filter(|_| !lane.fleet.is_some_and(anyone_capable));
+    let uncovered = (lane
+        .pick_at_least(LEAST_DECISIONS, |verdict| verdict.findings.nobody_capable))
+    .filter(|_| !lane.fleet.is_some_and(anyone_capable));
     // A new station starts with nothing, so it must have all the needs and not only those that were lacking.
-    let needs = lane.needs().cloned().or_else(|| short.as_ref().map(Short::shortfall)).unwrap_or_default();
-    let having = if needs.is_empty() { String::new() } else { format!(" with {}", in_words(&needs)) };
+    let needs = lane
+        .needs()
+        .cloned()
+        .or_else(|| short.as_ref().map(Short::shortfall))
+        .unwrap_or_default();
+    let having = if needs.is_empty() {
+        String::new()
+    } else {
+        format!(" with {}", in_words(&needs))
+    };
     let (mut target, mut rationale, mut grounds) = (Target::from(needs), Vec::new(), Vec::new());
     if let Some(short) = short {
-        let mut harnesses =
-            short.lacks.values().filter_map(|lack| lane.station(lack.station.as_ref())?.harness.as_ref());
+        let mut harnesses = short
+            .lacks
+            .values()
+            .filter_map(|lack| lane.station(lack.station.as_ref())?.harness.as_ref());
         target.harness = harnesses.all_equal_value().ok().cloned();
         rationale.push(short.rationale());
         grounds.extend(short.grounds);
@@ -149,12 +192,20 @@ fn add_station<'a>(lane: &'a Lane, short: Option<Short<'a>>) -> Option<Proposal<
 }
 
 fn raise_capacity<'a>(lane: &'a Lane) -> Option<Proposal<'a>> {
-    let grounds = lane.pick_at_least(LEAST_DECISIONS, |verdict| !verdict.findings.full.is_empty())?;
-    let agents: BTreeSet<_> =
-        grounds.iter().map(|verdict| &verdict.findings).dedup().flat_map(|findings| &findings.full).collect();
+    let grounds =
+        lane.pick_at_least(LEAST_DECISIONS, |verdict| !verdict.findings.full.is_empty())?;
+    let agents: BTreeSet<_> = grounds
+        .iter()
+        .map(|verdict| &verdict.findings)
+        .dedup()
+        .flat_map(|findings| &findings.full)
+        .collect();
     let cards = cards_where(&grounds, |findings| findings.only_full);
-    let also_busy =
-        if cards == 0 { " Each was busy besides, so it also needs room for another run." } else { "" };
+    let also_busy = if cards == 0 {
+        " Each was busy besides, so it also needs room for another run."
+    } else {
+        ""
+    };
     Some(Proposal {
         kind: Kind::RaiseCapacity,
         rationale: format!(
@@ -163,7 +214,10 @@ fn raise_capacity<'a>(lane: &'a Lane) -> Option<Proposal<'a>> {
         ),
         target: Target::default(),
         cards,
-        agents: grounds.iter().map(|verdict| verdict.findings.full_count).fold(agents.len(), usize::max),
+        agents: grounds
+            .iter()
+            .map(|verdict| verdict.findings.full_count)
+            .fold(agents.len(), usize::max),
         how_to_apply: "Raise the board's agent concurrency in SuperPipeline.".to_owned(),
         grounds,
     })
@@ -180,9 +234,17 @@ impl Proposal<'_> {
         let content = Content {
             rationale: Some(self.rationale),
             target: Some(self.target),
-            estimated_effect: Some(Effect { cards, agents, summary }),
+            estimated_effect: Some(Effect {
+                cards,
+                agents,
+                summary,
+            }),
             how_to_apply: Some(self.how_to_apply),
-            registry: Some(if lane.present.registry.is_some() { Registry::Read } else { Registry::Unread }),
+            registry: Some(if lane.present.registry.is_some() {
+                Registry::Read
+            } else {
+                Registry::Unread
+            }),
             ..Content::default()
         };
         lane.advice(self.kind, content, &self.grounds)
@@ -191,7 +253,10 @@ impl Proposal<'_> {
 
 /// For a lane whose cards find nobody.
 fn unblocking<'a>(lane: &'a Lane) -> [Option<Proposal<'a>>; 3] {
-    let (moving, homeless) = match (Short::find(lane, |lack| lack.only_models().is_none()), lane.best_fit()) {
+    let (moving, homeless) = match (
+        Short::find(lane, |lack| lack.only_models().is_none()),
+        lane.best_fit(),
+    ) {
         (Some(short), Some(station)) => (move_to_host(short, station), None),
         (short, _) => (None, short),
     };
@@ -201,11 +266,24 @@ fn unblocking<'a>(lane: &'a Lane) -> [Option<Proposal<'a>>; 3] {
 pub(crate) fn advise(lane: &Lane) -> Vec<Advice> {
     let mut proposals = Vec::new();
     // A card that waits for a busy agent has a fit one, so such a wait does not keep a lane blocked.
-    if lane.verdicts.iter().rfind(|it| it.decision.is_some()).is_some_and(|newest| !newest.findings.chose) {
+    if lane
+        .verdicts
+        .iter()
+        .rfind(|it| it.decision.is_some())
+        .is_some_and(|newest| !newest.findings.chose)
+    {
         proposals.extend(unblocking(lane));
     }
-    if lane.verdicts.last().is_some_and(|newest| !newest.findings.chose) {
+    if lane
+        .verdicts
+        .last()
+        .is_some_and(|newest| !newest.findings.chose)
+    {
         proposals.push(raise_capacity(lane));
     }
-    proposals.into_iter().flatten().map(|proposal| proposal.into_advice(lane)).collect()
+    proposals
+        .into_iter()
+        .flatten()
+        .map(|proposal| proposal.into_advice(lane))
+        .collect()
 }

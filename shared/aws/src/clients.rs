@@ -53,13 +53,19 @@ impl Aws {
             let loader = loader
                 .http_client(http_client_fn(move |_, _| connector.clone()))
                 .retry_config(
-                    RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(FIRST_BACKOFF),
+                    RetryConfig::standard()
+                        .with_max_attempts(ATTEMPTS)
+                        .with_initial_backoff(FIRST_BACKOFF),
                 )
                 .timeout_config(timeouts.build())
                 .stalled_stream_protection(
-                    aws_config::stalled_stream_protection::StalledStreamProtectionConfig::disabled(),
+                    aws_config::stalled_stream_protection::StalledStreamProtectionConfig::disabled(
+                    ),
                 );
-            Self { config: loader.load().await, effects: effects.clone() }
+            Self {
+                config: loader.load().await,
+                effects: effects.clone(),
+            }
         })
     }
 }
@@ -72,10 +78,16 @@ impl HttpConnector for OverTransport {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let http = self.0.clone();
         HttpConnectorFuture::new(async move {
-            let request = request.try_into_http1x().map_err(|error| ConnectorError::user(error.into()))?;
+            let request = request
+                .try_into_http1x()
+                .map_err(|error| ConnectorError::user(error.into()))?;
             // No service that we call takes a streamed body.
-            let request = request.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
-            let answer = http.send(request).await.map_err(|error| ConnectorError::io(error.into()))?;
+            let request =
+                request.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default()));
+            let answer = http
+                .send(request)
+                .await
+                .map_err(|error| ConnectorError::io(error.into()))?;
             HttpResponse::try_from(answer.map(SdkBody::from))
                 .map_err(|error| ConnectorError::other(error.into(), None))
         })

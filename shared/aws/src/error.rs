@@ -17,7 +17,10 @@ pub struct AwsError {
 impl AwsError {
     /// `doing` completes "cannot".
     pub fn new(doing: impl Into<String>, cause: impl Display) -> Self {
-        Self { doing: doing.into(), cause: cause.to_string() }
+        Self {
+            doing: doing.into(),
+            cause: cause.to_string(),
+        }
     }
 
     /// The service's own code and message, or else the chain of causes.
@@ -26,10 +29,14 @@ impl AwsError {
         E: Error + ProvideErrorMetadata + 'static,
     {
         match error.code() {
-            Some(code) => Self::new(doing, format!("{code}: {}", error.message().unwrap_or("no message"))),
-            None => {
-                Self::new(doing, std::iter::successors(Some(error as &dyn Error), |&e| e.source()).join(": "))
-            }
+            Some(code) => Self::new(
+                doing,
+                format!("{code}: {}", error.message().unwrap_or("no message")),
+            ),
+            None => Self::new(
+                doing,
+                std::iter::successors(Some(error as &dyn Error), |&e| e.source()).join(": "),
+            ),
         }
     }
 }

@@ -29,7 +29,10 @@ pub struct Key {
 impl Key {
     /// The key `sort` of `partition`.
     pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
-        Self { partition: partition.into(), sort: sort.into() }
+        Self {
+            partition: partition.into(),
+            sort: sort.into(),
+        }
     }
 }
 
@@ -46,11 +49,14 @@ pub struct Attribute(pub AttributeValue);
 impl Attribute {
     /// `record` as JSON: text when small, compressed when large.
     pub fn json(record: &impl Serialize) -> Self {
-        let text = serde_json::to_string(record).expect("records have string keys and no failing serialiser");
+        let text = serde_json::to_string(record)
+            .expect("records have string keys and no failing serialiser");
         if text.len() <= MAX_PLAIN_BYTES {
             return text.into();
         }
-        zstd::bulk::compress(text.as_bytes(), 1).expect("compressing in memory does not fail").into()
+        zstd::bulk::compress(text.as_bytes(), 1)
+            .expect("compressing in memory does not fail")
+            .into()
     }
 
     /// A number, from its decimal digits.
@@ -108,7 +114,9 @@ pub struct Item(pub HashMap<String, AttributeValue>);
 impl Item {
     /// An item that has only its key.
     pub fn at(key: &Key) -> Self {
-        Self::default().with(PARTITION, key.partition.as_str()).with(SORT, key.sort.as_str())
+        Self::default()
+            .with(PARTITION, key.partition.as_str())
+            .with(SORT, key.sort.as_str())
     }
 
     /// The same, with `name` set.
@@ -124,7 +132,10 @@ impl Item {
 
     /// Its primary key.
     pub fn key(&self) -> Key {
-        Key::new(self.text(PARTITION).unwrap_or_default(), self.text(SORT).unwrap_or_default())
+        Key::new(
+            self.text(PARTITION).unwrap_or_default(),
+            self.text(SORT).unwrap_or_default(),
+        )
     }
 
     /// A text attribute.
@@ -144,12 +155,17 @@ impl Item {
 
     /// The record in attribute `name`, which must be there.
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, AwsError> {
-        self.optional_json(name)?.ok_or_else(|| self.unreadable(name, "it is missing"))
+        self.optional_json(name)?
+            .ok_or_else(|| self.unreadable(name, "it is missing"))
     }
 
     /// The record in attribute `name`, if there is one.
     pub fn optional_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, AwsError> {
-        self.0.get(name).map(Attribute::parse_json).transpose().map_err(|error| self.unreadable(name, error))
+        self.0
+            .get(name)
+            .map(Attribute::parse_json)
+            .transpose()
+            .map_err(|error| self.unreadable(name, error))
     }
 
     fn unreadable(&self, name: &str, cause: impl fmt::Display) -> AwsError {

@@ -37,17 +37,29 @@ pub struct Page {
 impl Query {
     /// Every item of the table's `partition`, ascending.
     pub fn partition(partition: impl Into<String>) -> Self {
-        Self { index: None, partition: partition.into(), between: None, descending: false, limit: None }
+        Self {
+            index: None,
+            partition: partition.into(),
+            between: None,
+            descending: false,
+            limit: None,
+        }
     }
 
     /// The keys of every item in `partition` of `index`, ascending.
     pub fn index(index: Index, partition: impl Into<String>) -> Self {
-        Self { index: Some(index), ..Self::partition(partition) }
+        Self {
+            index: Some(index),
+            ..Self::partition(partition)
+        }
     }
 
     /// Only sort keys from `low` to `high`, both included. Neither may be empty, nor `low` the greater.
     pub fn between(self, low: impl Into<String>, high: impl Into<String>) -> Self {
-        Self { between: Some((low.into(), high.into())), ..self }
+        Self {
+            between: Some((low.into(), high.into())),
+            ..self
+        }
     }
 
     /// Only sort keys that start with `prefix`.
@@ -62,7 +74,10 @@ impl Query {
 
     /// At most `limit` items, which must be at least one.
     pub fn limit(self, limit: usize) -> Self {
-        Self { limit: Some(limit), ..self }
+        Self {
+            limit: Some(limit),
+            ..self
+        }
     }
 }
 
@@ -71,7 +86,10 @@ impl Table {
     pub async fn query(&self, query: &Query) -> Result<Vec<Item>, AwsError> {
         let (mut items, mut start) = (Vec::new(), None);
         loop {
-            let rest = Query { limit: query.limit.map(|limit| limit - items.len()), ..query.clone() };
+            let rest = Query {
+                limit: query.limit.map(|limit| limit - items.len()),
+                ..query.clone()
+            };
             let page = self.query_page(&rest, start).await?;
             items.extend(page.items);
             start = page.next;
@@ -88,13 +106,22 @@ impl Table {
         start: Option<Item>,
     ) -> BoxFuture<'a, Result<Page, AwsError>> {
         Box::pin(async move {
-            let (partition, sort) = query.index.map_or((PARTITION, SORT), |index| (index.name, index.sort));
+            let (partition, sort) = query
+                .index
+                .map_or((PARTITION, SORT), |index| (index.name, index.sort));
             let mut condition = format!("{partition} = :partition");
-            let mut values =
-                HashMap::from([(":partition".to_owned(), Attribute::from(query.partition.as_str()).0)]);
+            let mut values = HashMap::from([(
+                ":partition".to_owned(),
+                Attribute::from(query.partition.as_str()).0,
+            )]);
             if let Some((low, high)) = &query.between {
                 condition += &format!(" AND {sort} BETWEEN :low AND :high");
-                values.extend(Item::default().with(":low", low.as_str()).with(":high", high.as_str()).0);
+                values.extend(
+                    Item::default()
+                        .with(":low", low.as_str())
+                        .with(":high", high.as_str())
+                        .0,
+                );
             }
             let request = (self.client.query().table_name(&self.name))
                 .set_index_name(query.index.map(|index| index.name.to_owned()))
@@ -102,9 +129,16 @@ impl Table {
                 .key_condition_expression(condition)
                 .set_expression_attribute_values(Some(values))
                 .scan_index_forward(!query.descending)
-                .set_limit(query.limit.map(|limit| i32::try_from(limit).unwrap_or(i32::MAX)))
+                .set_limit(
+                    query
+                        .limit
+                        .map(|limit| i32::try_from(limit).unwrap_or(i32::MAX)),
+                )
                 .set_exclusive_start_key(start.map(|key| key.0));
-            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            let answer = request
+                .send()
+                .await
+                .map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
             Ok(Page {
                 items: answer.items.into_iter().flatten().map(Item).collect(),
                 next: answer.last_evaluated_key.map(Item),
@@ -115,8 +149,15 @@ impl Table {
     /// One page of every item, in no order. Only an export scans.
     pub fn scan_page(&self, start: Option<Item>) -> BoxFuture<'_, Result<Page, AwsError>> {
         Box::pin(async move {
-            let request = self.client.scan().table_name(&self.name).consistent_read(true);
-            let answer = request.set_exclusive_start_key(start.map(|key| key.0)).send().await;
+            let request = self
+                .client
+                .scan()
+                .table_name(&self.name)
+                .consistent_read(true);
+            let answer = request
+                .set_exclusive_start_key(start.map(|key| key.0))
+                .send()
+                .await;
             let answer = answer.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
             Ok(Page {
                 items: answer.items.into_iter().flatten().map(Item).collect(),

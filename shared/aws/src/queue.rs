@@ -29,7 +29,11 @@ pub struct Queue<M> {
 impl Aws {
     /// The queue at `url`.
     pub fn queue<M>(&self, url: &str) -> Queue<M> {
-        Queue { client: self.sqs(), url: url.to_owned(), message: PhantomData }
+        Queue {
+            client: self.sqs(),
+            url: url.to_owned(),
+            message: PhantomData,
+        }
     }
 
     /// The bare client, for a host that makes and polls queues as AWS would.
@@ -46,11 +50,21 @@ impl<M: Serialize> Queue<M> {
 
     /// About how many messages are ready to be received.
     pub async fn depth(&self) -> Result<u64, AwsError> {
-        let (reading, name) =
-            (format!("read queue {}", self.url), QueueAttributeName::ApproximateNumberOfMessages);
-        let request = self.client.get_queue_attributes().queue_url(&self.url).attribute_names(name.clone());
-        let answer = Box::pin(request.send()).await.map_err(|error| AwsError::from_sdk(&reading, &error))?;
-        let depth = answer.attributes().and_then(|attributes| attributes.get(&name)?.parse().ok());
+        let (reading, name) = (
+            format!("read queue {}", self.url),
+            QueueAttributeName::ApproximateNumberOfMessages,
+        );
+        let request = self
+            .client
+            .get_queue_attributes()
+            .queue_url(&self.url)
+            .attribute_names(name.clone());
+        let answer = Box::pin(request.send())
+            .await
+            .map_err(|error| AwsError::from_sdk(&reading, &error))?;
+        let depth = answer
+            .attributes()
+            .and_then(|attributes| attributes.get(&name)?.parse().ok());
         depth.ok_or_else(|| AwsError::new(reading, "the answer has no number of messages"))
     }
 
@@ -63,8 +77,8 @@ impl<M: Serialize> Queue<M> {
     pub async fn send_all(&self, messages: Vec<(M, Duration)>) -> Result<(), AwsError> {
         let entry = |(position, (message, delay)): (usize, (M, Duration))| {
             let seconds = delay.as_millis().div_ceil(1000).min(MAX_DELAY_SECONDS) as i32;
-            let body =
-                serde_json::to_string(&message).expect("messages have string keys and no failing serialiser");
+            let body = serde_json::to_string(&message)
+                .expect("messages have string keys and no failing serialiser");
             built(
                 SendMessageBatchRequestEntry::builder()
                     .id(position.to_string())
@@ -93,11 +107,24 @@ fn send_batch<'a>(
         let sending = || format!("send to queue {url}");
         let mut cause = String::new();
         for _ in 0..TRIES {
-            let request = client.send_message_batch().queue_url(url).set_entries(Some(unsent.clone()));
+            let request = client
+                .send_message_batch()
+                .queue_url(url)
+                .set_entries(Some(unsent.clone()));
             // A 200 can hide failed entries.
-            let failed = request.send().await.map_err(|error| AwsError::from_sdk(sending(), &error))?.failed;
-            let Some(first) = failed.first() else { return Ok(()) };
-            cause = format!("{}: {}", first.code, first.message().unwrap_or("no message"));
+            let failed = request
+                .send()
+                .await
+                .map_err(|error| AwsError::from_sdk(sending(), &error))?
+                .failed;
+            let Some(first) = failed.first() else {
+                return Ok(());
+            };
+            cause = format!(
+                "{}: {}",
+                first.code,
+                first.message().unwrap_or("no message")
+            );
             unsent.retain(|entry| failed.iter().any(|failure| failure.id == entry.id));
         }
         Err(AwsError::new(sending(), cause))
@@ -115,13 +142,19 @@ pub struct Batch<M> {
 impl<M: DeserializeOwned> Batch<M> {
     /// Reads each body by itself. One that is no `M` fails alone, and so ends in the dead-letter queue.
     pub fn read(event: SqsEvent) -> Self {
-        let mut batch = Self { messages: Vec::new(), failures: SqsBatchResponse::default() };
+        let mut batch = Self {
+            messages: Vec::new(),
+            failures: SqsBatchResponse::default(),
+        };
         for record in event.records {
             let id = record.message_id.unwrap_or_default();
             match serde_json::from_str(record.body.as_deref().unwrap_or_default()) {
                 Ok(message) => batch.messages.push((id, message)),
                 Err(error) => {
-                    tracing::error!(message_id = id, "queue: message {id} cannot be read: {error}");
+                    tracing::error!(
+                        message_id = id,
+                        "queue: message {id} cannot be read: {error}"
+                    );
                     batch.failures.add_failure(id);
                 }
             }

@@ -20,9 +20,19 @@ pub struct Schema {
 }
 
 fn key_schema(partition: &str, sort: &str) -> Option<Vec<KeySchemaElement>> {
-    let element =
-        |(name, kind)| built(KeySchemaElement::builder().attribute_name(name).key_type(kind).build());
-    Some([(partition, KeyType::Hash), (sort, KeyType::Range)].map(element).into())
+    let element = |(name, kind)| {
+        built(
+            KeySchemaElement::builder()
+                .attribute_name(name)
+                .key_type(kind)
+                .build(),
+        )
+    };
+    Some(
+        [(partition, KeyType::Hash), (sort, KeyType::Range)]
+            .map(element)
+            .into(),
+    )
 }
 
 impl Table {
@@ -37,27 +47,46 @@ impl Table {
                 .chain([PARTITION, SORT])
                 .unique();
             let text = |name| {
-                AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S)
+                AttributeDefinition::builder()
+                    .attribute_name(name)
+                    .attribute_type(ScalarAttributeType::S)
             };
             let mut request = (self.client.create_table().table_name(&self.name))
                 .billing_mode(BillingMode::PayPerRequest)
-                .set_attribute_definitions(Some(names.map(|name| built(text(name).build())).collect()))
+                .set_attribute_definitions(Some(
+                    names.map(|name| built(text(name).build())).collect(),
+                ))
                 .set_key_schema(key_schema(PARTITION, SORT));
             for index in schema.indexes {
                 let index = (GlobalSecondaryIndex::builder().index_name(index.name))
                     .set_key_schema(key_schema(index.name, index.sort))
-                    .projection(Projection::builder().projection_type(ProjectionType::KeysOnly).build());
+                    .projection(
+                        Projection::builder()
+                            .projection_type(ProjectionType::KeysOnly)
+                            .build(),
+                    );
                 request = request.global_secondary_indexes(built(index.build()));
             }
             match request.send().await {
                 Err(error) if error.code() == Some("ResourceInUseException") => return Ok(()),
                 answer => answer.map_err(|error| AwsError::from_sdk(making(), &error))?,
             };
-            let expiry =
-                built(TimeToLiveSpecification::builder().attribute_name(EXPIRES).enabled(true).build());
-            let request =
-                self.client.update_time_to_live().table_name(&self.name).time_to_live_specification(expiry);
-            request.send().await.map(drop).map_err(|error| AwsError::from_sdk(making(), &error))
+            let expiry = built(
+                TimeToLiveSpecification::builder()
+                    .attribute_name(EXPIRES)
+                    .enabled(true)
+                    .build(),
+            );
+            let request = self
+                .client
+                .update_time_to_live()
+                .table_name(&self.name)
+                .time_to_live_specification(expiry);
+            request
+                .send()
+                .await
+                .map(drop)
+                .map_err(|error| AwsError::from_sdk(making(), &error))
         })
     }
 }

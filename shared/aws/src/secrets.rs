@@ -41,7 +41,10 @@ struct Version {
 
 impl Version {
     fn staged(stage: &'static str) -> Self {
-        Self { stage, fetched: Mutex::default() }
+        Self {
+            stage,
+            fetched: Mutex::default(),
+        }
     }
 }
 
@@ -55,7 +58,11 @@ struct Managed {
 }
 
 impl Managed {
-    async fn read(&self, version: &Version, max_age: Duration) -> Result<Option<SecretString>, SecretUnread> {
+    async fn read(
+        &self,
+        version: &Version,
+        max_age: Duration,
+    ) -> Result<Option<SecretString>, SecretUnread> {
         let mut fetched = version.fetched.lock().await;
         let now = self.clock.now();
         if let Some((_, value)) = fetched.as_ref().filter(|(at, _)| now.since(*at) < max_age) {
@@ -70,9 +77,12 @@ impl Managed {
             .await
         {
             // A value that was saved from a file ends with its line end.
-            Ok(answer) => {
-                answer.secret_string.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
-            }
+            Ok(answer) => answer
+                .secret_string
+                .as_deref()
+                .map(str::trim)
+                .filter(|text| !text.is_empty())
+                .map(Into::into),
             Err(error) if error.code() == Some("ResourceNotFoundException") => None,
             Err(error) => {
                 return Err(SecretUnread(
@@ -89,9 +99,14 @@ impl SecretSource for Managed {
     fn current(&self) -> BoxFuture<'_, Result<SecretString, SecretUnread>> {
         Box::pin(async move {
             let missing = || {
-                SecretUnread(format!("secret {} does not exist or holds no text: give it a value", self.id))
+                SecretUnread(format!(
+                    "secret {} does not exist or holds no text: give it a value",
+                    self.id
+                ))
             };
-            self.read(&self.current, KEPT_FOR).await?.ok_or_else(missing)
+            self.read(&self.current, KEPT_FOR)
+                .await?
+                .ok_or_else(missing)
         })
     }
 

@@ -77,7 +77,10 @@ impl Table {
                 .table_name(&self.name)
                 .set_key(Some(Item::at(key).0))
                 .consistent_read(true);
-            let answer = request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            let answer = request
+                .send()
+                .await
+                .map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
             Ok(answer.item.map(Item))
         })
     }
@@ -89,9 +92,14 @@ impl Table {
         consistency: Consistency,
     ) -> Result<HashMap<Key, Item>, AwsError> {
         let keys: Vec<_> = keys.into_iter().unique().collect();
-        let reads: Vec<_> =
-            keys.chunks(MAX_KEYS_A_READ).map(|keys| self.get_batch(keys, consistency)).collect();
-        let items = stream::iter(reads).buffer_unordered(BATCHES_IN_FLIGHT).try_concat().await?;
+        let reads: Vec<_> = keys
+            .chunks(MAX_KEYS_A_READ)
+            .map(|keys| self.get_batch(keys, consistency))
+            .collect();
+        let items = stream::iter(reads)
+            .buffer_unordered(BATCHES_IN_FLIGHT)
+            .try_concat()
+            .await?;
         Ok(items.into_iter().map(|item| (item.key(), item)).collect())
     }
 
@@ -108,10 +116,22 @@ impl Table {
                 let wanted = KeysAndAttributes::builder()
                     .set_keys(Some(unread))
                     .consistent_read(consistency == Consistency::Strong);
-                let request = self.client.batch_get_item().request_items(&self.name, built(wanted.build()));
-                let answer =
-                    request.send().await.map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-                items.extend(answer.responses.into_iter().flat_map(HashMap::into_values).flatten().map(Item));
+                let request = self
+                    .client
+                    .batch_get_item()
+                    .request_items(&self.name, built(wanted.build()));
+                let answer = request
+                    .send()
+                    .await
+                    .map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+                items.extend(
+                    answer
+                        .responses
+                        .into_iter()
+                        .flat_map(HashMap::into_values)
+                        .flatten()
+                        .map(Item),
+                );
                 unread = answer
                     .unprocessed_keys
                     .into_iter()
@@ -122,36 +142,56 @@ impl Table {
                     return Ok(items);
                 }
             }
-            Err(AwsError::new(self.reading(), "it keeps leaving keys unprocessed, so it is throttled"))
+            Err(AwsError::new(
+                self.reading(),
+                "it keeps leaving keys unprocessed, so it is throttled",
+            ))
         })
     }
 
     /// Stores `items`, each over whatever is at its key. Their keys must differ.
     pub async fn put_many(&self, items: Vec<Item>) -> Result<(), AwsError> {
         let put = |item: Item| built(PutRequest::builder().set_item(Some(item.0)).build());
-        let requests = items.into_iter().map(|item| WriteRequest::builder().put_request(put(item)).build());
+        let requests = items
+            .into_iter()
+            .map(|item| WriteRequest::builder().put_request(put(item)).build());
         let writes: Vec<_> = requests
             .chunks(MAX_ITEMS_A_WRITE)
             .into_iter()
             .map(|batch| self.put_batch(batch.collect()))
             .collect();
-        stream::iter(writes).buffer_unordered(BATCHES_IN_FLIGHT).try_collect().await
+        stream::iter(writes)
+            .buffer_unordered(BATCHES_IN_FLIGHT)
+            .try_collect()
+            .await
     }
 
     fn put_batch(&self, mut unwritten: Vec<WriteRequest>) -> BoxFuture<'_, Result<(), AwsError>> {
         Box::pin(async move {
             for attempt in 0..TRIES {
                 self.pause_before(attempt).await;
-                let request = self.client.batch_write_item().request_items(&self.name, unwritten);
-                let answer =
-                    request.send().await.map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
-                unwritten =
-                    answer.unprocessed_items.into_iter().flat_map(HashMap::into_values).flatten().collect();
+                let request = self
+                    .client
+                    .batch_write_item()
+                    .request_items(&self.name, unwritten);
+                let answer = request
+                    .send()
+                    .await
+                    .map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
+                unwritten = answer
+                    .unprocessed_items
+                    .into_iter()
+                    .flat_map(HashMap::into_values)
+                    .flatten()
+                    .collect();
                 if unwritten.is_empty() {
                     return Ok(());
                 }
             }
-            Err(AwsError::new(self.writing(), "it keeps leaving items unprocessed, so it is throttled"))
+            Err(AwsError::new(
+                self.writing(),
+                "it keeps leaving items unprocessed, so it is throttled",
+            ))
         })
     }
 }

@@ -10,14 +10,20 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::ReturnValuesOnConditionCheckFailure::AllOld;
 use aws_sdk_dynamodb::types::error::ConditionalCheckFailedException;
-use aws_sdk_dynamodb::types::{AttributeValue, CancellationReason, Delete, Put, TransactWriteItem, Update};
+use aws_sdk_dynamodb::types::{
+    AttributeValue, CancellationReason, Delete, Put, TransactWriteItem, Update,
+};
 use futures::future::BoxFuture;
 
 use crate::table::{TRIES, built};
 use crate::{Attribute, AwsError, Item, Key, Table};
 
 /// Reasons for a cancelled transaction that say nothing about the data.
-const PASSING_FAULTS: [&str; 3] = ["TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"];
+const PASSING_FAULTS: [&str; 3] = [
+    "TransactionConflict",
+    "ThrottlingError",
+    "ProvisionedThroughputExceeded",
+];
 
 #[derive(Clone, Debug)]
 enum Action {
@@ -55,7 +61,13 @@ impl Written {
 
 impl Write {
     fn new(action: Action, item: Item) -> Self {
-        Self { action, item, condition: None, names: None, values: None }
+        Self {
+            action,
+            item,
+            condition: None,
+            names: None,
+            values: None,
+        }
     }
 
     /// Stores `item` over whatever is at its key.
@@ -75,7 +87,10 @@ impl Write {
 
     /// Only if the condition expression holds.
     pub fn only_if(self, condition: impl Into<String>) -> Self {
-        Self { condition: Some(condition.into()), ..self }
+        Self {
+            condition: Some(condition.into()),
+            ..self
+        }
     }
 
     /// Only if there is no item at the key.
@@ -85,13 +100,17 @@ impl Write {
 
     /// Gives a `:placeholder` of the expressions its value.
     pub fn value(mut self, placeholder: &str, value: impl Into<Attribute>) -> Self {
-        self.values.get_or_insert_default().insert(placeholder.to_owned(), value.into().0);
+        self.values
+            .get_or_insert_default()
+            .insert(placeholder.to_owned(), value.into().0);
         self
     }
 
     /// Gives a `#placeholder` of the expressions its attribute name.
     pub fn name(mut self, placeholder: &str, name: impl Into<String>) -> Self {
-        self.names.get_or_insert_default().insert(placeholder.to_owned(), name.into());
+        self.names
+            .get_or_insert_default()
+            .insert(placeholder.to_owned(), name.into());
         self
     }
 }
@@ -133,7 +152,10 @@ impl Table {
                     return Ok(written);
                 }
             }
-            Err(AwsError::new(self.writing(), "it keeps meeting other transactions or throttling"))
+            Err(AwsError::new(
+                self.writing(),
+                "it keeps meeting other transactions or throttling",
+            ))
         })
     }
 
@@ -141,7 +163,10 @@ impl Table {
         let item = Some(write.item.0);
         match write.action {
             Action::Put => {
-                let answer = conditioned!(self.client.put_item(), self, write).set_item(item).send().await;
+                let answer = conditioned!(self.client.put_item(), self, write)
+                    .set_item(item)
+                    .send()
+                    .await;
                 self.judge_alone(answer, |error| match error {
                     PutItemError::ConditionalCheckFailedException(failure) => Some(failure),
                     _ => None,
@@ -149,13 +174,19 @@ impl Table {
             }
             Action::Update(expression) => {
                 let request = conditioned!(self.client.update_item(), self, write).set_key(item);
-                self.judge_alone(request.update_expression(expression).send().await, |error| match error {
-                    UpdateItemError::ConditionalCheckFailedException(failure) => Some(failure),
-                    _ => None,
-                })
+                self.judge_alone(
+                    request.update_expression(expression).send().await,
+                    |error| match error {
+                        UpdateItemError::ConditionalCheckFailedException(failure) => Some(failure),
+                        _ => None,
+                    },
+                )
             }
             Action::Delete => {
-                let answer = conditioned!(self.client.delete_item(), self, write).set_key(item).send().await;
+                let answer = conditioned!(self.client.delete_item(), self, write)
+                    .set_key(item)
+                    .send()
+                    .await;
                 self.judge_alone(answer, |error| match error {
                     DeleteItemError::ConditionalCheckFailedException(failure) => Some(failure),
                     _ => None,
@@ -169,9 +200,14 @@ impl Table {
         answer: Result<T, SdkError<E>>,
         failed_condition: fn(&E) -> Option<&ConditionalCheckFailedException>,
     ) -> Tried {
-        let Err(error) = answer else { return Ok(Some(Written::Applied)) };
+        let Err(error) = answer else {
+            return Ok(Some(Written::Applied));
+        };
         match error.as_service_error().and_then(failed_condition) {
-            Some(failure) => Ok(Some(Written::Refused(vec![(0, failure.item.clone().map(Item))]))),
+            Some(failure) => Ok(Some(Written::Refused(vec![(
+                0,
+                failure.item.clone().map(Item),
+            )]))),
             None if error.code() == Some("TransactionConflictException") => Ok(None),
             None => Err(AwsError::from_sdk(self.writing(), &error)),
         }
@@ -180,8 +216,15 @@ impl Table {
     async fn try_together(&self, writes: Vec<Write>) -> Tried {
         let request = (self.client.transact_write_items())
             .client_request_token(self.chance.hex(16))
-            .set_transact_items(Some(writes.into_iter().map(|write| self.in_transaction(write)).collect()));
-        let Err(error) = request.send().await else { return Ok(Some(Written::Applied)) };
+            .set_transact_items(Some(
+                writes
+                    .into_iter()
+                    .map(|write| self.in_transaction(write))
+                    .collect(),
+            ));
+        let Err(error) = request.send().await else {
+            return Ok(Some(Written::Applied));
+        };
         if let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
             error.as_service_error()
         {
@@ -194,7 +237,10 @@ impl Table {
             if !refusals.is_empty() {
                 return Ok(Some(Written::Refused(refusals)));
             }
-            if reasons.iter().filter_map(CancellationReason::code).any(|code| PASSING_FAULTS.contains(&code))
+            if reasons
+                .iter()
+                .filter_map(CancellationReason::code)
+                .any(|code| PASSING_FAULTS.contains(&code))
             {
                 return Ok(None);
             }
@@ -205,13 +251,20 @@ impl Table {
     fn in_transaction(&self, write: Write) -> TransactWriteItem {
         let (slot, item) = (TransactWriteItem::builder(), Some(write.item.0));
         match write.action {
-            Action::Put => slot.put(built(conditioned!(Put::builder(), self, write).set_item(item).build())),
-            Action::Delete => {
-                slot.delete(built(conditioned!(Delete::builder(), self, write).set_key(item).build()))
-            }
+            Action::Put => slot.put(built(
+                conditioned!(Put::builder(), self, write)
+                    .set_item(item)
+                    .build(),
+            )),
+            Action::Delete => slot.delete(built(
+                conditioned!(Delete::builder(), self, write)
+                    .set_key(item)
+                    .build(),
+            )),
             Action::Update(expression) => {
-                let update =
-                    conditioned!(Update::builder(), self, write).set_key(item).update_expression(expression);
+                let update = conditioned!(Update::builder(), self, write)
+                    .set_key(item)
+                    .update_expression(expression);
                 slot.update(built(update.build()))
             }
         }

@@ -52,17 +52,23 @@ impl Pass<'_> {
             .map(|(card, _)| card.clone())
             .collect_vec();
         let clock = self.dispatcher.effects.clock;
-        self.carry_out(known.into_iter().map(|card| (card, ())).collect(), &|view, card, ()| {
-            view.settle(card, clock.now())
-        })
+        self.carry_out(
+            known.into_iter().map(|card| (card, ())).collect(),
+            &|view, card, ()| view.settle(card, clock.now()),
+        )
         .await
     }
 
     /// Carries out `steps` of `plan`, holds first.
     pub async fn place(&mut self, plan: &Plan, mut steps: Vec<&Step>) -> Vec<(CardRef, Ended)> {
         steps.sort_by_key(|step| !matches!(step.action, Action::Hold { .. }));
-        let (effects, steps) =
-            (&self.dispatcher.effects, steps.into_iter().map(|step| (step.card.clone(), step)).collect());
+        let (effects, steps) = (
+            &self.dispatcher.effects,
+            steps
+                .into_iter()
+                .map(|step| (step.card.clone(), step))
+                .collect(),
+        );
         self.carry_out(steps, &|view, _, step| {
             plan.enact(view, step, effects.chance.id(), effects.clock.now())
         })
@@ -76,7 +82,11 @@ impl Pass<'_> {
         draw_up: &(dyn Fn(&View, &CardRef, T) -> Option<Change> + Sync),
     ) -> Vec<(CardRef, Ended)> {
         let (happenings, (timers, due)) = (Mutex::default(), mpsc::unbounded());
-        let round = Round { pass: self, timers, happenings: &happenings };
+        let round = Round {
+            pass: self,
+            timers,
+            happenings: &happenings,
+        };
         let changes = async move {
             let mut work = Vec::with_capacity(cards.len());
             for (card, subject) in cards {
@@ -97,15 +107,20 @@ impl Pass<'_> {
             .for_each_concurrent(TIMER_SENDS_IN_FLIGHT, |timers| self.queue_timers(timers))
             .boxed();
         let (ended, ()) = futures::join!(changes, timers);
-        self.happenings.extend(happenings.into_inner().unwrap_or_else(PoisonError::into_inner));
+        self.happenings.extend(
+            happenings
+                .into_inner()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
         ended.into_iter().flatten().collect()
     }
 
     /// Timers are hints: without them the sweep reaches the same end, later.
     async fn queue_timers(&self, timers: Vec<(CardRef, Time)>) {
         let now = self.now();
-        let messages =
-            timers.into_iter().map(|(card, due)| (Message::from(Work::Timer { card, due }), due.since(now)));
+        let messages = timers
+            .into_iter()
+            .map(|(card, due)| (Message::from(Work::Timer { card, due }), due.since(now)));
         if let Err(error) = self.dispatcher.queue.send_all(messages.collect()).await {
             tracing::warn!("loop: timers not queued, so the sweep stands in: {error}");
         }
@@ -137,8 +152,14 @@ impl Round<'_> {
         if let Some(due) = change.timer {
             self.timers.unbounded_send((change.card.clone(), due)).ok();
         }
-        change.happenings.iter().for_each(|happening| dispatcher.report(happening));
-        self.happenings.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(&change.happenings);
+        change
+            .happenings
+            .iter()
+            .for_each(|happening| dispatcher.report(happening));
+        self.happenings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend_from_slice(&change.happenings);
         Ok(committed)
     }
 
@@ -160,9 +181,12 @@ impl Round<'_> {
         let is_refused = matches!(answer, Answer::Refused(_));
         for attempt in 0..ANSWER_TRIES {
             if attempt > 0 {
-                self.read_states_again(card, agents.keys().cloned().collect()).await?;
+                self.read_states_again(card, agents.keys().cloned().collect())
+                    .await?;
             }
-            let Some(change) = pass.view().answered(card, outgoing, &answer, pass.now()) else { break };
+            let Some(change) = pass.view().answered(card, outgoing, &answer, pass.now()) else {
+                break;
+            };
             if let Committed::Stored(_) = self.commit(&change).await? {
                 let sight_holds = attempt == 0;
                 return Ok(if !is_refused {
@@ -179,10 +203,16 @@ impl Round<'_> {
     }
 
     /// The card's state is now newer than its sight, which therefore proves nothing.
-    async fn read_states_again(&self, card: &CardRef, agents: Vec<AgentId>) -> Result<(), StoreError> {
+    async fn read_states_again(
+        &self,
+        card: &CardRef,
+        agents: Vec<AgentId>,
+    ) -> Result<(), StoreError> {
         let store = &self.pass.dispatcher.store;
-        let (mut states, agents) =
-            futures::try_join!(store.card_states(std::slice::from_ref(card)), store.agents(&agents))?;
+        let (mut states, agents) = futures::try_join!(
+            store.card_states(std::slice::from_ref(card)),
+            store.agents(&agents)
+        )?;
         let mut view = self.pass.view();
         view.agents.extend(agents);
         if let Some(seen) = view.cards.get_mut(card) {

@@ -6,7 +6,9 @@ use aws::{Aws, Queue};
 use effects::{Effects, Secret};
 use futures::future::BoxFuture;
 use placement::{Action, Board, BoardId, CardRef, Sight, StageKey, Tier, Why};
-use settings::{BadSettings, Environment, Metrics, PassSettings, Reader, ServiceSetting, SuiteSettings};
+use settings::{
+    BadSettings, Environment, Metrics, PassSettings, Reader, ServiceSetting, SuiteSettings,
+};
 use store::{Store, StoreError};
 use suite::{Addresses, Service, Suite};
 use wire::queue::{Message, Work};
@@ -39,14 +41,20 @@ impl DispatchSettings {
             pass,
             learned: LearnedSettings::read(reader),
             retention: (days > 0).then(|| Duration::from_hours(24 * u64::from(days))),
-            release: reader.text("SUPERDISPATCH_RELEASE").unwrap_or(settings::VERSION).to_owned(),
+            release: reader
+                .text("SUPERDISPATCH_RELEASE")
+                .unwrap_or(settings::VERSION)
+                .to_owned(),
         }
     }
 }
 
 /// The client of the suite that `settings` describe.
 pub fn suite(settings: &SuiteSettings, credential: Secret, effects: &Effects) -> Suite {
-    let service = |at: &ServiceSetting| Service { url: at.url.clone(), audience: at.audience.clone() };
+    let service = |at: &ServiceSetting| Service {
+        url: at.url.clone(),
+        audience: at.audience.clone(),
+    };
     let addresses = Addresses {
         pipeline: service(&settings.pipeline),
         hub: service(&settings.hub),
@@ -145,10 +153,19 @@ impl Dispatcher {
     }
 
     /// The dispatcher of the deployed environment that `environment` names.
-    pub async fn on_aws(aws: &Aws, effects: &Effects, environment: &Environment) -> Result<Self, StartError> {
+    pub async fn on_aws(
+        aws: &Aws,
+        effects: &Effects,
+        environment: &Environment,
+    ) -> Result<Self, StartError> {
         let (settings, table, queue, metrics) = environment.read(|reader| {
             let settings = DispatchSettings::read(reader);
-            (settings, settings::table_name(reader), settings::card_queue_url(reader), Metrics::read(reader))
+            (
+                settings,
+                settings::table_name(reader),
+                settings::card_queue_url(reader),
+                Metrics::read(reader),
+            )
         })?;
         let store = Store::new(aws.table(&table), effects.chance.clone());
         store.check_format().await?;
@@ -172,19 +189,36 @@ impl Dispatcher {
         Box::pin(async move {
             let boards = match board {
                 Some(board) => vec![board],
-                None => self.store.boards().await?.into_iter().map(|board| board.board_id).collect(),
+                None => self
+                    .store
+                    .boards()
+                    .await?
+                    .into_iter()
+                    .map(|board| board.board_id)
+                    .collect(),
             };
             let mut pass = Pass::new(self, Mode::Dry);
-            let plan = pass.rehearse(Scope { boards, ..Scope::default() }).await?;
+            let plan = pass
+                .rehearse(Scope {
+                    boards,
+                    ..Scope::default()
+                })
+                .await?;
             let view = pass.view();
             let planned = |step: placement::Step| PlannedCard {
-                title: view.cards[&step.card].card().map(|card| card.title.clone()).unwrap_or_default(),
+                title: view.cards[&step.card]
+                    .card()
+                    .map(|card| card.title.clone())
+                    .unwrap_or_default(),
                 card: step.card,
                 stage_key: step.stage,
                 tier: step.tier,
                 action: step.action,
             };
-            Ok(Plan { cards: plan.steps.into_iter().map(planned).collect(), unread: pass.unread_boards() })
+            Ok(Plan {
+                cards: plan.steps.into_iter().map(planned).collect(),
+                unread: pass.unread_boards(),
+            })
         })
     }
 
@@ -192,13 +226,20 @@ impl Dispatcher {
     pub fn why<'a>(&'a self, card: &'a CardRef) -> BoxFuture<'a, Result<Why, WhyError>> {
         Box::pin(async move {
             let mut pass = Pass::new(self, Mode::Explain);
-            let plan = pass.rehearse(Scope { cards: vec![card.clone()], ..Scope::default() }).await?;
+            let plan = pass
+                .rehearse(Scope {
+                    cards: vec![card.clone()],
+                    ..Scope::default()
+                })
+                .await?;
             let view = pass.view();
             match (view.cards.get(card), pass.boards.get(&card.board_id)) {
-                (None, Some(board)) => Err(WhyError::Unread(board.trouble.clone().unwrap_or_default())),
-                (Some(seen), _) if seen.sight != Sight::Gone => {
-                    view.why(card, &plan, self.effects.clock.now()).ok_or(WhyError::NotFound)
+                (None, Some(board)) => {
+                    Err(WhyError::Unread(board.trouble.clone().unwrap_or_default()))
                 }
+                (Some(seen), _) if seen.sight != Sight::Gone => view
+                    .why(card, &plan, self.effects.clock.now())
+                    .ok_or(WhyError::NotFound),
                 _ => Err(WhyError::NotFound),
             }
         })
@@ -208,13 +249,32 @@ impl Dispatcher {
     pub async fn sync_board(&self, board: &Board) -> Result<(), StoreError> {
         let (board_id, now) = (board.board_id.clone(), self.effects.clock.now());
         let placing = board.is_placing(self.store.pause().await?.as_ref(), now);
-        if let Err(error) = self.suite.set_window(&board_id, self.window_of(board, placing)).await {
+        if let Err(error) = self
+            .suite
+            .set_window(&board_id, self.window_of(board, placing))
+            .await
+        {
             tracing::warn!(board = %board_id, "loop: {board_id} window not set, so the next pass sets it: {error}");
         }
-        self.queue.send(Work::Board { board_id, asked_at: now }.into(), Duration::ZERO).await
+        self.queue
+            .send(
+                Work::Board {
+                    board_id,
+                    asked_at: now,
+                }
+                .into(),
+                Duration::ZERO,
+            )
+            .await
     }
 
     pub(crate) fn window_of(&self, board: &Board, placing: bool) -> u32 {
-        if placing { board.window_seconds.unwrap_or(self.settings.pass.window_seconds) } else { 0 }
+        if placing {
+            board
+                .window_seconds
+                .unwrap_or(self.settings.pass.window_seconds)
+        } else {
+            0
+        }
     }
 }

@@ -76,7 +76,9 @@ impl<'a> Fetcher<'a> {
 
     /// The different lists of the workspace that its pools have.
     pub fn workspaces(&self) -> MutexGuard<'_, Vec<Arc<[Listed]>>> {
-        self.workspaces.lock().unwrap_or_else(PoisonError::into_inner)
+        self.workspaces
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Stages, rosters, the registry, loads and policy answers are not used once older than two sweeps.
@@ -100,7 +102,10 @@ impl<'a> Fetcher<'a> {
 
     /// Whether a read that has been failing is still to be left alone.
     pub fn is_backing_off<T>(&self, cached: &Cached<T>) -> bool {
-        cached.failure.as_ref().is_some_and(|failure| self.now() < failure.retry_at)
+        cached
+            .failure
+            .as_ref()
+            .is_some_and(|failure| self.now() < failure.retry_at)
     }
 
     /// Makes `request` unless `cached` has an answer from `oldest` or later, or is backing off.
@@ -115,18 +120,31 @@ impl<'a> Fetcher<'a> {
             return;
         }
         match self.ask(request).await {
-            (Ok(value), at) => *cached = Cached { read: Some((value, at)), failure: None },
+            (Ok(value), at) => {
+                *cached = Cached {
+                    read: Some((value, at)),
+                    failure: None,
+                }
+            }
             (Err(error), _) => self.note_failure(cached, subject, &error),
         }
     }
 
     /// A failure is logged when it starts or its cause changes, and is retried after 1, 2, 4… seconds.
-    pub fn note_failure<T>(&self, cached: &mut Cached<T>, subject: impl Display, error: &SuiteError) {
+    pub fn note_failure<T>(
+        &self,
+        cached: &mut Cached<T>,
+        subject: impl Display,
+        error: &SuiteError,
+    ) {
         let (now, cause, earlier) = (self.now(), error.to_string(), cached.failure.as_ref());
         if earlier.is_none_or(|earlier| earlier.cause != cause) {
             tracing::warn!(%subject, "loop: {subject} unread: {cause}");
         }
-        if let Some(rest) = error.retry_after().filter(|_| error.service == Product::AgentPod) {
+        if let Some(rest) = error
+            .retry_after()
+            .filter(|_| error.service == Product::AgentPod)
+        {
             // A rate limit says nothing against what is cached.
             self.learnt().hub_rests_until = now + rest;
             return;
@@ -135,7 +153,12 @@ impl<'a> Fetcher<'a> {
         let wait = seconds(2_u32.saturating_pow(count))
             .min(LONGEST_BACK_OFF)
             .max(error.retry_after().unwrap_or_default());
-        cached.failure = Some(Failure { cause, since, count: count.saturating_add(1), retry_at: now + wait });
+        cached.failure = Some(Failure {
+            cause,
+            since,
+            count: count.saturating_add(1),
+            retry_at: now + wait,
+        });
     }
 
     /// Whether AgentPod has asked to be left alone.

@@ -29,11 +29,27 @@ impl LearnedSettings {
         let usual = LearnedRules::default();
         let rules = LearnedRules {
             mode: reader.choice("SUPERDISPATCH_LEARNED", usual.mode),
-            min_rows: reader.number("SUPERDISPATCH_LEARNED_MIN_ROWS", 1..=10_000_000, usual.min_rows),
-            min_shadow: reader.number("SUPERDISPATCH_LEARNED_MIN_SHADOW", 1..=1_000_000, usual.min_shadow),
-            margin_pct: reader.number("SUPERDISPATCH_LEARNED_MARGIN_PCT", 0..=100, usual.margin_pct),
+            min_rows: reader.number(
+                "SUPERDISPATCH_LEARNED_MIN_ROWS",
+                1..=10_000_000,
+                usual.min_rows,
+            ),
+            min_shadow: reader.number(
+                "SUPERDISPATCH_LEARNED_MIN_SHADOW",
+                1..=1_000_000,
+                usual.min_shadow,
+            ),
+            margin_pct: reader.number(
+                "SUPERDISPATCH_LEARNED_MARGIN_PCT",
+                0..=100,
+                usual.margin_pct,
+            ),
             trial_pct: reader.number("SUPERDISPATCH_LEARNED_TRIAL_PCT", 0..=50, usual.trial_pct),
-            control_pct: reader.number("SUPERDISPATCH_LEARNED_CONTROL_PCT", 1..=40, usual.control_pct),
+            control_pct: reader.number(
+                "SUPERDISPATCH_LEARNED_CONTROL_PCT",
+                1..=40,
+                usual.control_pct,
+            ),
         };
         Self { rules }
     }
@@ -57,7 +73,10 @@ pub(crate) struct Routing {
 
 impl Routing {
     pub(crate) fn new(settings: LearnedSettings) -> Self {
-        Self { rules: settings.rules, known: Arc::default() }
+        Self {
+            rules: settings.rules,
+            known: Arc::default(),
+        }
     }
 
     /// `None` leaves every card to the formula, which is also what any fault comes to.
@@ -70,11 +89,20 @@ impl Routing {
             return None;
         }
         let mut known = self.known.lock().await;
-        if known.read_at.is_none_or(|read_at| effects.clock.now().since(read_at) >= FRESH_FOR) {
-            let read = tokio::time::timeout(TIME_LIMIT, Box::pin(self.refresh(store, &mut known))).await;
-            if let Err(error) = read.unwrap_or_else(|late| Err(StoreError::new("read the models", late))) {
+        if known
+            .read_at
+            .is_none_or(|read_at| effects.clock.now().since(read_at) >= FRESH_FOR)
+        {
+            let read =
+                tokio::time::timeout(TIME_LIMIT, Box::pin(self.refresh(store, &mut known))).await;
+            if let Err(error) =
+                read.unwrap_or_else(|late| Err(StoreError::new("read the models", late)))
+            {
                 known.entrants.clear();
-                known.log(format!("{}, formula places (no-model)", self.rules.mode), Some(error.to_string()));
+                known.log(
+                    format!("{}, formula places (no-model)", self.rules.mode),
+                    Some(error.to_string()),
+                );
             }
             known.read_at = Some(effects.clock.now());
         }
@@ -85,8 +113,11 @@ impl Routing {
     async fn refresh(&self, store: &Store, known: &mut Known) -> Result<(), StoreError> {
         let lineup = store.ledger().await?.league.lineup(&self.rules);
         // A model never changes, so each is read once.
-        let mut scorers: HashMap<_, _> =
-            known.entrants.drain(..).map(|(entrant, scorer)| (entrant.version, scorer)).collect();
+        let mut scorers: HashMap<_, _> = known
+            .entrants
+            .drain(..)
+            .map(|(entrant, scorer)| (entrant.version, scorer))
+            .collect();
         for entrant in lineup.entrants {
             let scorer = match scorers.remove(&entrant.version) {
                 Some(scorer) => scorer,

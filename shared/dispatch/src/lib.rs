@@ -15,6 +15,8 @@ mod report;
 mod signals;
 mod upkeep;
 
-pub use dispatcher::{DispatchSettings, Dispatcher, Plan, PlannedCard, StartError, WhyError, suite};
+pub use dispatcher::{
+    DispatchSettings, Dispatcher, Plan, PlannedCard, StartError, WhyError, suite,
+};
 pub use learned::LearnedSettings;
 pub use pass::{Report, Scope};

@@ -23,12 +23,23 @@ impl Pass<'_> {
             _ => None,
         });
         let (given, view): (HashSet<_>, _) = (given.collect(), self.view());
-        let own = self.boards.iter().filter(|(_, board)| !board.whole).map(|(id, board)| (id, &board.notes));
-        let rivals = self.rivals.iter().filter(|(id, _)| !self.boards.contains_key(*id));
+        let own = self
+            .boards
+            .iter()
+            .filter(|(_, board)| !board.whole)
+            .map(|(id, board)| (id, &board.notes));
+        let rivals = self
+            .rivals
+            .iter()
+            .filter(|(id, _)| !self.boards.contains_key(*id));
         let mut cards = Vec::new();
         for (board, notes) in own.chain(rivals) {
             for line in &notes.lines {
-                let wanted = line.agents.iter().filter(|agent| given.contains(agent)).count();
+                let wanted = line
+                    .agents
+                    .iter()
+                    .filter(|agent| given.contains(agent))
+                    .count();
                 let unread = line
                     .cards
                     .iter()
@@ -44,7 +55,11 @@ impl Pass<'_> {
     /// Brings the boards' lines up to date with the cards that this pass has read.
     pub fn note_lines(&mut self, plan: &Plan) {
         let read: HashSet<_> = self.view().cards.keys().cloned().collect();
-        let waiting = plan.steps.iter().filter(|step| matches!(step.action, Action::Wait(_))).collect_vec();
+        let waiting = plan
+            .steps
+            .iter()
+            .filter(|step| matches!(step.action, Action::Wait(_)))
+            .collect_vec();
         let still_waiting: HashSet<_> = waiting.iter().map(|step| &step.card).collect();
         for (id, board) in &mut self.boards {
             let is_all_read = board.whole && board.trouble.is_none();
@@ -57,17 +72,23 @@ impl Pass<'_> {
             board.notes.lines.retain(|line| !line.cards.is_empty());
         }
         for step in waiting {
-            let Some(lines) = self.boards.get_mut(&step.card.board_id).map(|board| &mut board.notes.lines)
+            let Some(lines) = self
+                .boards
+                .get_mut(&step.card.board_id)
+                .map(|board| &mut board.notes.lines)
             else {
                 continue;
             };
             let card = &step.card.card_id;
             match lines.iter().position(|line| line.agents == step.hopefuls()) {
                 _ if lines.iter().any(|line| line.cards.contains(card)) => {}
-                Some(line) if lines[line].cards.len() < CARDS_A_LINE => lines[line].cards.push(card.clone()),
-                None if lines.len() < LINES_A_BOARD => {
-                    lines.push(Line { agents: step.hopefuls().to_vec(), cards: vec![card.clone()] })
+                Some(line) if lines[line].cards.len() < CARDS_A_LINE => {
+                    lines[line].cards.push(card.clone())
                 }
+                None if lines.len() < LINES_A_BOARD => lines.push(Line {
+                    agents: step.hopefuls().to_vec(),
+                    cards: vec![card.clone()],
+                }),
                 _ => {}
             }
         }
@@ -78,7 +99,10 @@ impl Pass<'_> {
         let mut boards_of = HashMap::<&PrincipalId, Vec<(bool, &BoardId)>>::new();
         for (id, board) in self.boards.iter().filter(|(_, board)| board.placing) {
             for row in board.notes.roster.last().into_iter().flatten() {
-                boards_of.entry(&row.principal_id).or_default().push((board.notes.lines.is_empty(), id));
+                boards_of
+                    .entry(&row.principal_id)
+                    .or_default()
+                    .push((board.notes.lines.is_empty(), id));
             }
         }
         let mut rivals = Vec::new();
@@ -90,8 +114,12 @@ impl Pass<'_> {
                 .into_iter()
                 .flatten()
                 .filter_map(|row| boards_of.get(&row.principal_id));
-            let others =
-                sharing.flatten().filter(|(_, other)| *other != id).unique().sorted().take(RIVALS_A_BOARD);
+            let others = sharing
+                .flatten()
+                .filter(|(_, other)| *other != id)
+                .unique()
+                .sorted()
+                .take(RIVALS_A_BOARD);
             rivals.push(others.map(|(_, other)| (*other).clone()).sorted().collect());
         }
         for (board, rivals) in self.boards.values_mut().zip(rivals) {

@@ -65,7 +65,10 @@ pub(crate) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(dispatcher: &'a Dispatcher, mode: Mode) -> Self {
-        let view = View { rules: dispatcher.settings.pass.rules.clone(), ..View::default() };
+        let view = View {
+            rules: dispatcher.settings.pass.rules.clone(),
+            ..View::default()
+        };
         Self {
             dispatcher,
             fetcher: Fetcher::new(dispatcher, mode),
@@ -88,10 +91,16 @@ impl<'a> Pass<'a> {
     pub async fn run(mut self, scope: Scope) -> Result<Report, StoreError> {
         let (mut plan, ranker) = self.open(&scope).await?;
         for round in 1..=ROUNDS {
-            let (doubtful, sure): (Vec<_>, Vec<_>) =
-                plan.steps.iter().partition(|step| round == 1 && self.rests_on_old_roster(step));
+            let (doubtful, sure): (Vec<_>, Vec<_>) = plan
+                .steps
+                .iter()
+                .partition(|step| round == 1 && self.rests_on_old_roster(step));
             let mut ended = self.place(&plan, sure).await;
-            ended.extend(doubtful.into_iter().map(|step| (step.card.clone(), Ended::ReadAgain)));
+            ended.extend(
+                doubtful
+                    .into_iter()
+                    .map(|step| (step.card.clone(), Ended::ReadAgain)),
+            );
             if !self.prepare_another_round(ended, round).await {
                 break;
             }
@@ -109,9 +118,19 @@ impl<'a> Pass<'a> {
     }
 
     async fn open(&mut self, scope: &Scope) -> Result<(Plan, impl Ranker + use<'a>), StoreError> {
-        let freshness = if self.fetcher.mode == Mode::Explain { Freshness::Fresh } else { Freshness::Cached };
-        let Dispatcher { routing, store, effects, .. } = self.dispatcher;
-        let (read, ranker) = futures::join!(self.read(scope, freshness), routing.ranker(store, effects));
+        let freshness = if self.fetcher.mode == Mode::Explain {
+            Freshness::Fresh
+        } else {
+            Freshness::Cached
+        };
+        let Dispatcher {
+            routing,
+            store,
+            effects,
+            ..
+        } = self.dispatcher;
+        let (read, ranker) =
+            futures::join!(self.read(scope, freshness), routing.ranker(store, effects));
         read?;
         Ok((self.plan(&ranker).await, ranker))
     }
@@ -119,7 +138,10 @@ impl<'a> Pass<'a> {
     /// Plans the view, with any waiting card that has a claim on an agent that the plan would give away.
     async fn plan(&mut self, ranker: &impl Ranker) -> Plan {
         let plan = self.settle_and_plan(ranker).await;
-        let overlooked = Scope { cards: self.overlooked_cards(&plan), ..Scope::default() };
+        let overlooked = Scope {
+            cards: self.overlooked_cards(&plan),
+            ..Scope::default()
+        };
         // Their own board's cached roster may still have that agent at work.
         if overlooked.cards.is_empty() || self.read(&overlooked, Freshness::Fresh).await.is_err() {
             return plan;
@@ -177,23 +199,46 @@ impl<'a> Pass<'a> {
         let agents = self.dispatcher.store.agents(&agents).await?;
         self.view().agents = agents;
         if !cards.is_empty() {
-            self.read(&Scope { cards, ..Scope::default() }, Freshness::Fresh).await?;
+            self.read(
+                &Scope {
+                    cards,
+                    ..Scope::default()
+                },
+                Freshness::Fresh,
+            )
+            .await?;
         }
         Ok(())
     }
 
     fn note_what_is_left(&mut self, plan: &Plan) {
-        let on_policy =
-            |step: &&Step| matches!(&step.action, Action::Wait(waiting) if waiting.on == Wait::Policy);
-        self.report.unfinished.extend(plan.steps.iter().filter(on_policy).map(|step| step.card.clone()));
-        self.report.unread_boards = self.unread_boards().into_iter().map(|(board, _)| board).collect();
+        let on_policy = |step: &&Step| matches!(&step.action, Action::Wait(waiting) if waiting.on == Wait::Policy);
+        self.report.unfinished.extend(
+            plan.steps
+                .iter()
+                .filter(on_policy)
+                .map(|step| step.card.clone()),
+        );
+        self.report.unread_boards = self
+            .unread_boards()
+            .into_iter()
+            .map(|(board, _)| board)
+            .collect();
         let now = self.now();
-        let read_with = |card: &CardRef| self.boards.get(&card.board_id)?.wakes.get(&card.card_id).copied();
+        let read_with = |card: &CardRef| {
+            self.boards
+                .get(&card.board_id)?
+                .wakes
+                .get(&card.card_id)
+                .copied()
+        };
         let deadlines = (self.view().cards.iter())
             .filter_map(|(card, seen)| {
                 Some((
                     card.clone(),
-                    seen.state.wake.filter(|wake| now < *wake && read_with(card) == Some(*wake))?,
+                    seen.state
+                        .wake
+                        .filter(|wake| now < *wake && read_with(card) == Some(*wake))?,
                 ))
             })
             .collect();
@@ -203,6 +248,8 @@ impl<'a> Pass<'a> {
     /// The whole boards that could not be read, and why.
     pub fn unread_boards(&self) -> Vec<(BoardId, String)> {
         let whole = self.boards.iter().filter(|(_, board)| board.whole);
-        whole.filter_map(|(id, board)| Some((id.clone(), board.trouble.clone()?))).collect()
+        whole
+            .filter_map(|(id, board)| Some((id.clone(), board.trouble.clone()?)))
+            .collect()
     }
 }

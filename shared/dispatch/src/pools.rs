@@ -34,15 +34,22 @@ struct Group {
 impl Group {
     /// An answer that holds for the whole group.
     fn eligibility(&self) -> Option<&Eligibility> {
-        let answers = self.cards.iter().filter_map(|card| self.answers.get(card)?.as_ref().ok());
-        answers.into_iter().find(|answer| answer.reasons.is_empty() && answer.stage == self.stage.key)
+        let answers = self
+            .cards
+            .iter()
+            .filter_map(|card| self.answers.get(card)?.as_ref().ok());
+        answers
+            .into_iter()
+            .find(|answer| answer.reasons.is_empty() && answer.stage == self.stage.key)
     }
 
     /// Asks card by card until an answer holds for the rest, or shows that none will.
     async fn ask(&mut self, fetcher: &Fetcher<'_>, board: &BoardId) {
         for card in self.cards.clone() {
-            let failures =
-                self.answers.values().filter(|answer| answer.as_ref().is_err_and(|error| !error.is_gone()));
+            let failures = self
+                .answers
+                .values()
+                .filter(|answer| answer.as_ref().is_err_and(|error| !error.is_gone()));
             if self.eligibility().is_some()
                 || self.obstacle().is_some()
                 || failures.count() >= FAILED_READS_A_POOL
@@ -51,15 +58,26 @@ impl Group {
             }
             if let Entry::Vacant(unasked) = self.answers.entry(card) {
                 let card = CardRef::new(board, unasked.key());
-                unasked.insert(fetcher.ask(fetcher.dispatcher.suite.eligibility(&card)).await.0);
+                unasked.insert(
+                    fetcher
+                        .ask(fetcher.dispatcher.suite.eligibility(&card))
+                        .await
+                        .0,
+                );
             }
         }
     }
 
     /// What keeps every card of the group from being claimed.
     fn obstacle(&self) -> Option<NotReady> {
-        let answers = self.answers.values().flatten().filter(|answer| answer.stage == self.stage.key);
-        answers.filter_map(not_ready).find(|why| matches!(why, NotReady::OverBudget | NotReady::NotALane))
+        let answers = self
+            .answers
+            .values()
+            .flatten()
+            .filter(|answer| answer.stage == self.stage.key);
+        answers
+            .filter_map(not_ready)
+            .find(|why| matches!(why, NotReady::OverBudget | NotReady::NotALane))
     }
 }
 
@@ -88,11 +106,14 @@ impl Reading<'_> {
         if has_pool {
             let (now, notes) = (self.fetcher.now(), &mut self.read.notes);
             notes.members = members.into_iter().sorted().dedup().collect();
-            notes.active_at =
-                notes.active_at.filter(|at| now.since(*at) < ACTIVITY_NOTED_EVERY).or(Some(now));
+            notes.active_at = notes
+                .active_at
+                .filter(|at| now.since(*at) < ACTIVITY_NOTED_EVERY)
+                .or(Some(now));
         }
         let unread = self.unread_agents(has_pool);
-        self.agents.extend(self.fetcher.dispatcher.store.agents(&unread).await?);
+        self.agents
+            .extend(self.fetcher.dispatcher.store.agents(&unread).await?);
         Ok(())
     }
 
@@ -104,23 +125,40 @@ impl Reading<'_> {
             .iter()
             .filter(|(_, seen)| seen.needs_pool(now) || explaining && seen.not_ready.is_none())
         {
-            let Some((card, stage)) = seen.card().and_then(|card| Some((card, self.stage_of(card)?))) else {
+            let Some((card, stage)) = seen
+                .card()
+                .and_then(|card| Some((card, self.stage_of(card)?)))
+            else {
                 continue;
             };
-            let new = || Group { stage: stage.clone(), cards: Vec::new(), answers: BTreeMap::new() };
-            groups.entry((&card.stage, &card.grant)).or_insert_with(new).cards.push(id.clone());
+            let new = || Group {
+                stage: stage.clone(),
+                cards: Vec::new(),
+                answers: BTreeMap::new(),
+            };
+            groups
+                .entry((&card.stage, &card.grant))
+                .or_insert_with(new)
+                .cards
+                .push(id.clone());
         }
         let mut groups = groups.into_values().collect_vec();
         for group in &mut groups {
-            group.answers =
-                group.cards.iter().filter_map(|card| self.eligibility.remove_entry(card)).collect();
+            group.answers = group
+                .cards
+                .iter()
+                .filter_map(|card| self.eligibility.remove_entry(card))
+                .collect();
         }
         groups
     }
 
     /// The agents that a change may write, and, if `with_members`, those that may be chosen.
     fn unread_agents(&self, with_members: bool) -> Vec<AgentId> {
-        let with_holds = self.cards.values().filter(|seen| !seen.state.open.is_empty());
+        let with_holds = self
+            .cards
+            .values()
+            .filter(|seen| !seen.state.open.is_empty());
         let involved = with_holds.flat_map(|seen| {
             seen.state
                 .open
@@ -129,38 +167,71 @@ impl Reading<'_> {
                 .chain(seen.card().and_then(|card| card.last_agent.as_ref()))
         });
         let members = self.read.notes.members.iter().filter(|_| with_members);
-        involved.chain(members).filter(|agent| !self.agents.contains_key(*agent)).cloned().collect()
+        involved
+            .chain(members)
+            .filter(|agent| !self.agents.contains_key(*agent))
+            .cloned()
+            .collect()
     }
 
     /// One more round trip, for all that is still missing.
     async fn read_for(&mut self, groups: &mut [Group]) -> Result<(), StoreError> {
-        let (fetcher, now, unread) =
-            (self.fetcher, self.fetcher.now(), self.unread_agents(!groups.is_empty()));
+        let (fetcher, now, unread) = (
+            self.fetcher,
+            self.fetcher.now(),
+            self.unread_agents(!groups.is_empty()),
+        );
         let held = groups
             .iter()
             .flat_map(|group| &group.cards)
             .filter_map(|card| self.cards[card].shown_hold())
             .collect_vec();
         // Only a fresh look can tell a no-show from an agent that is busy elsewhere.
-        let oldest = if held.is_empty() { self.oldest_load() } else { fetcher.started_at };
+        let oldest = if held.is_empty() {
+            self.oldest_load()
+        } else {
+            fetcher.started_at
+        };
         let must_move = held.iter().any(|open| open.move_at() <= now);
         let stages = groups.iter().map(|group| group.stage.clone()).collect_vec();
-        let (id, Notes { roster, history, eligibility, .. }) = (&self.id, &mut self.read.notes);
+        let (
+            id,
+            Notes {
+                roster,
+                history,
+                eligibility,
+                ..
+            },
+        ) = (&self.id, &mut self.read.notes);
 
         let roster = async {
             let can_do_without = must_move && roster.since(fetcher.oldest_cache()).is_some();
-            let patience = if can_do_without { MOVE_PATIENCE } else { Duration::MAX };
-            tokio::time::timeout(patience, fetcher.refresh_roster(id, roster, oldest)).await.ok();
+            let patience = if can_do_without {
+                MOVE_PATIENCE
+            } else {
+                Duration::MAX
+            };
+            tokio::time::timeout(patience, fetcher.refresh_roster(id, roster, oldest))
+                .await
+                .ok();
         };
         let signals = async {
             if !stages.is_empty() {
-                let history =
-                    fetcher.refresh_history(id, history, &stages, fetcher.started_at - HISTORY_MAX_AGE);
+                let history = fetcher.refresh_history(
+                    id,
+                    history,
+                    &stages,
+                    fetcher.started_at - HISTORY_MAX_AGE,
+                );
                 futures::join!(roster, history, fetcher.refresh_workspace(&stages, oldest));
             }
         };
         let may_ask = !fetcher.is_backing_off(eligibility);
-        let asks = groups.iter_mut().filter(|_| may_ask).map(|group| group.ask(fetcher, id)).collect_vec();
+        let asks = groups
+            .iter_mut()
+            .filter(|_| may_ask)
+            .map(|group| group.ask(fetcher, id))
+            .collect_vec();
         let mut runs = Vec::new();
         for (card, seen) in self.cards.iter_mut().filter(|(_, seen)| seen.needs_runs()) {
             runs.push(async move {
@@ -174,8 +245,12 @@ impl Reading<'_> {
                 seen.runs.is_none().then(|| card.clone())
             });
         }
-        let (agents, unsettled, ..) =
-            futures::join!(fetcher.dispatcher.store.agents(&unread), join_all(runs), join_all(asks), signals);
+        let (agents, unsettled, ..) = futures::join!(
+            fetcher.dispatcher.store.agents(&unread),
+            join_all(runs),
+            join_all(asks),
+            signals
+        );
 
         let answers = groups.iter().flat_map(|group| group.answers.values());
         match answers
@@ -193,13 +268,19 @@ impl Reading<'_> {
 
     async fn pool_of(&mut self, group: &Group) -> Option<Arc<Pool>> {
         let (fetcher, notes, stage) = (self.fetcher, &mut self.read.notes, &group.stage);
-        let (rules, oldest) = (&fetcher.dispatcher.settings.pass.rules, fetcher.oldest_cache());
+        let (rules, oldest) = (
+            &fetcher.dispatcher.settings.pass.rules,
+            fetcher.oldest_cache(),
+        );
         let history = notes
             .history
             .get(&stage.key)
             .and_then(|cached| cached.since(fetcher.started_at - HISTORY_MAX_AGE));
         let signals = Signals {
-            roster: notes.roster.since(oldest).map(|(rows, at)| (rows.as_slice(), at))?,
+            roster: notes
+                .roster
+                .since(oldest)
+                .map(|(rows, at)| (rows.as_slice(), at))?,
             load: fetcher.direct_loads(),
             stations: fetcher.stations(),
             history: history.map(|(history, _)| history),
@@ -211,11 +292,25 @@ impl Reading<'_> {
                 notes.policy.entry(stage.key.clone()).or_default(),
                 pool.policy_subjects().cloned().collect(),
             );
-            let fresh_from = if self.read.whole { fetcher.started_at } else { oldest };
+            let fresh_from = if self.read.whole {
+                fetcher.started_at
+            } else {
+                oldest
+            };
             fetcher
-                .refresh_policy((&self.id, stage, group.cards.first()), answers, subjects, fresh_from)
+                .refresh_policy(
+                    (&self.id, stage, group.cards.first()),
+                    answers,
+                    subjects,
+                    fresh_from,
+                )
                 .await;
-            let answer = |subject: &_| answers.get(subject)?.since(oldest).map(|(answer, _)| answer.clone());
+            let answer = |subject: &_| {
+                answers
+                    .get(subject)?
+                    .since(oldest)
+                    .map(|(answer, _)| answer.clone())
+            };
             pool.apply_policy(answer, fetcher.learnt().has_no_policy);
         }
         Some(Arc::new(pool))
@@ -225,8 +320,13 @@ impl Reading<'_> {
     fn hand_out(&mut self, group: &Group, pool: Option<&Arc<Pool>>) {
         let obstacle = group.obstacle();
         for card in &group.cards {
-            let Some(seen) = self.cards.get_mut(card) else { continue };
-            let own = group.answers.get(card).and_then(|answer| answer.as_ref().ok());
+            let Some(seen) = self.cards.get_mut(card) else {
+                continue;
+            };
+            let own = group
+                .answers
+                .get(card)
+                .and_then(|answer| answer.as_ref().ok());
             seen.not_ready = own.and_then(not_ready).or(obstacle);
             let was_held = seen.card().is_some_and(|card| card.hold.is_some());
             let has_changed =

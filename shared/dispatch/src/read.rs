@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::{OptionFuture, join_all};
 use itertools::Itertools;
 use placement::{
-    AgentId, AgentState, Board, BoardId, Card, CardId, CardRef, CardState, CardView, Eligibility, NotReady,
-    Sight, Snapshot, Stage, Time,
+    AgentId, AgentState, Board, BoardId, Card, CardId, CardRef, CardState, CardView, Eligibility,
+    NotReady, Sight, Snapshot, Stage, Time,
 };
 use store::StoreError;
 use store::notes::{Cached, Notes};
@@ -70,8 +70,10 @@ impl Pass<'_> {
             .collect_vec();
         let opening = store.opening(&ids, &scope.cards).await?;
         if self.fetcher.stored.is_none() {
-            let stored =
-                Learnt { has_no_policy: opening.has_no_policy, hub_rests_until: opening.hub_rests_until };
+            let stored = Learnt {
+                has_no_policy: opening.has_no_policy,
+                hub_rests_until: opening.hub_rests_until,
+            };
             *self.fetcher.learnt() = *self.fetcher.stored.insert(stored);
         }
         let mut states = opening
@@ -82,13 +84,25 @@ impl Pass<'_> {
 
         let (mut readings, mut rivals) = (Vec::new(), Vec::new());
         for (id, (board, notes)) in opening.boards {
-            let (whole, placing) =
-                (scope.boards.contains(&id), board.is_placing(opening.pause.as_ref(), self.now()));
+            let (whole, placing) = (
+                scope.boards.contains(&id),
+                board.is_placing(opening.pause.as_ref(), self.now()),
+            );
             if !whole {
-                rivals.extend(notes.rivals.iter().filter(|rival| !self.rivals.contains_key(*rival)).cloned());
+                rivals.extend(
+                    notes
+                        .rivals
+                        .iter()
+                        .filter(|rival| !self.rivals.contains_key(*rival))
+                        .cloned(),
+                );
             }
             let read = match self.boards.remove(&id) {
-                Some(earlier) => BoardRead { board, placing, ..earlier },
+                Some(earlier) => BoardRead {
+                    board,
+                    placing,
+                    ..earlier
+                },
                 None => BoardRead {
                     board,
                     placing,
@@ -99,16 +113,34 @@ impl Pass<'_> {
                     trouble: None,
                 },
             };
-            let cards = states.remove(&id).filter(|_| !whole).map(BTreeMap::from_iter);
+            let cards = states
+                .remove(&id)
+                .filter(|_| !whole)
+                .map(BTreeMap::from_iter);
             readings.push(Reading::new(&self.fetcher, id, read, freshness).run(cards));
         }
-        let (readings, rivals) = futures::join!(bounded(readings, BOARDS_AT_ONCE), store.notes(&rivals));
+        let (readings, rivals) =
+            futures::join!(bounded(readings, BOARDS_AT_ONCE), store.notes(&rivals));
         self.rivals.extend(rivals.unwrap_or_default());
 
-        for Reading { id, read, cards, agents, unfinished, .. } in readings {
-            self.report.unfinished.extend(unfinished.iter().map(|card| CardRef::new(&id, card)));
+        for Reading {
+            id,
+            read,
+            cards,
+            agents,
+            unfinished,
+            ..
+        } in readings
+        {
+            self.report
+                .unfinished
+                .extend(unfinished.iter().map(|card| CardRef::new(&id, card)));
             let mut view = self.view();
-            view.cards.extend(cards.into_iter().map(|(card, seen)| (CardRef::new(&id, &card), seen)));
+            view.cards.extend(
+                cards
+                    .into_iter()
+                    .map(|(card, seen)| (CardRef::new(&id, &card), seen)),
+            );
             view.agents.extend(agents);
             drop(view);
             self.boards.insert(id, read);
@@ -120,7 +152,11 @@ impl Pass<'_> {
 
 impl<'a> Reading<'a> {
     fn new(fetcher: &'a Fetcher<'a>, id: BoardId, read: BoardRead, freshness: Freshness) -> Self {
-        let freshness = if read.whole { Freshness::Fresh } else { freshness };
+        let freshness = if read.whole {
+            Freshness::Fresh
+        } else {
+            freshness
+        };
         Self {
             fetcher,
             id,
@@ -141,7 +177,8 @@ impl<'a> Reading<'a> {
         };
         if let Err(error) = async { seen.and(Box::pin(self.complete()).await) }.await {
             tracing::warn!(board = %self.id, "loop: {} skipped: {error}", self.id);
-            self.unfinished.extend(std::mem::take(&mut self.cards).into_keys());
+            self.unfinished
+                .extend(std::mem::take(&mut self.cards).into_keys());
             self.read.trouble = Some(error.to_string());
         }
         self
@@ -152,12 +189,25 @@ impl<'a> Reading<'a> {
         if !self.read.placing && states.is_empty() {
             return Ok(());
         }
-        let (answer, read_at) = self.fetcher.snapshot(&self.id, &mut self.read.notes.stages).await;
-        self.read.trouble = self.read.notes.stages.failure.as_ref().map(|failure| failure.cause.clone());
-        let Some(snapshot) = answer else { return Ok(()) };
+        let (answer, read_at) = self
+            .fetcher
+            .snapshot(&self.id, &mut self.read.notes.stages)
+            .await;
+        self.read.trouble = self
+            .read
+            .notes
+            .stages
+            .failure
+            .as_ref()
+            .map(|failure| failure.cause.clone());
+        let Some(snapshot) = answer else {
+            return Ok(());
+        };
         self.read.notes.name = snapshot.name.or(self.read.notes.name.take());
         for card in snapshot.cards {
-            let not_ready = self.not_ready(&card).or(snapshot.over_budget.then_some(NotReady::OverBudget));
+            let not_ready = self
+                .not_ready(&card)
+                .or(snapshot.over_budget.then_some(NotReady::OverBudget));
             let state = states.remove(&card.id);
             // Most of a snapshot is finished cards.
             if state.is_some() || not_ready.is_none() || card.hold.is_some() {
@@ -170,7 +220,10 @@ impl<'a> Reading<'a> {
                 );
             }
         }
-        for (id, state) in states.into_iter().filter(|(id, _)| !snapshot.unreadable.contains(id)) {
+        for (id, state) in states
+            .into_iter()
+            .filter(|(id, _)| !snapshot.unreadable.contains(id))
+        {
             self.add(id, state, Sight::Gone, read_at, None);
         }
         Ok(())
@@ -183,18 +236,36 @@ impl<'a> Reading<'a> {
         let looks_due = |state: &CardState| placing && state.open.is_empty();
         let any_due = cards.values().any(looks_due);
         let lanes = self.read.notes.lanes();
-        let Notes { stages, roster, members, eligibility, .. } = &mut self.read.notes;
+        let Notes {
+            stages,
+            roster,
+            members,
+            eligibility,
+            ..
+        } = &mut self.read.notes;
         let may_ask = !fetcher.is_backing_off(eligibility);
-        let holders = cards.values().flat_map(|state| &state.open).map(|open| &open.agent);
-        let agents = holders.chain(members.iter().filter(|_| any_due)).cloned().collect_vec();
+        let holders = cards
+            .values()
+            .flat_map(|state| &state.open)
+            .map(|open| &open.agent);
+        let agents = holders
+            .chain(members.iter().filter(|_| any_due))
+            .cloned()
+            .collect_vec();
 
         let see = async |card: CardRef, state: CardState| {
-            let eligibility = (may_ask && looks_due(&state)).then(|| fetcher.ask(suite.eligibility(&card)));
-            let (seen, eligibility) =
-                futures::join!(fetcher.ask(suite.card(&card)), OptionFuture::from(eligibility));
+            let eligibility =
+                (may_ask && looks_due(&state)).then(|| fetcher.ask(suite.eligibility(&card)));
+            let (seen, eligibility) = futures::join!(
+                fetcher.ask(suite.card(&card)),
+                OptionFuture::from(eligibility)
+            );
             (card.card_id, state, seen, eligibility)
         };
-        let sights = cards.into_iter().map(|(card, state)| see(CardRef::new(id, &card), state)).collect_vec();
+        let sights = cards
+            .into_iter()
+            .map(|(card, state)| see(CardRef::new(id, &card), state))
+            .collect_vec();
         let stale_stages = stages.since(fetcher.oldest_cache()).is_none();
         let (sights, agents, ..) = futures::join!(
             join_all(sights),
@@ -205,10 +276,19 @@ impl<'a> Reading<'a> {
         );
 
         for (card, state, (seen, read_at), eligibility) in sights {
-            self.eligibility.extend(eligibility.map(|(answer, _)| (card.clone(), answer)));
-            let stages_unread = self.read.notes.stages.failure.as_ref().map(|failure| failure.cause.clone());
+            self.eligibility
+                .extend(eligibility.map(|(answer, _)| (card.clone(), answer)));
+            let stages_unread = self
+                .read
+                .notes
+                .stages
+                .failure
+                .as_ref()
+                .map(|failure| failure.cause.clone());
             match (seen, stages_unread) {
-                (Err(error), _) if error.is_gone() => self.add(card, state, Sight::Gone, read_at, None),
+                (Err(error), _) if error.is_gone() => {
+                    self.add(card, state, Sight::Gone, read_at, None)
+                }
                 (Err(error), _) => {
                     tracing::warn!(board = %self.id, %card, "loop: {} {card} unread: {error}", self.id);
                     self.skip(card, error.to_string());
@@ -237,13 +317,31 @@ impl<'a> Reading<'a> {
         read_at: Time,
         not_ready: Option<NotReady>,
     ) {
-        self.read.wakes.extend(state.wake.map(|wake| (id.clone(), wake)));
+        self.read
+            .wakes
+            .extend(state.wake.map(|wake| (id.clone(), wake)));
         let placing = self.read.placing;
-        self.cards.insert(id, CardView { state, sight, read_at, placing, not_ready, pool: None, runs: None });
+        self.cards.insert(
+            id,
+            CardView {
+                state,
+                sight,
+                read_at,
+                placing,
+                not_ready,
+                pool: None,
+                runs: None,
+            },
+        );
     }
 
     pub fn stage_of(&self, card: &Card) -> Option<&Stage> {
-        self.read.notes.stages.last()?.iter().find(|stage| stage.key == card.stage)
+        self.read
+            .notes
+            .stages
+            .last()?
+            .iter()
+            .find(|stage| stage.key == card.stage)
     }
 
     fn not_ready(&self, card: &Card) -> Option<NotReady> {
@@ -261,17 +359,27 @@ impl<'a> Reading<'a> {
 
 impl Fetcher<'_> {
     /// Reads a board, and notes its stages. One that is gone has no cards.
-    async fn snapshot(&self, board: &BoardId, stages: &mut Cached<Vec<Stage>>) -> (Option<Snapshot>, Time) {
+    async fn snapshot(
+        &self,
+        board: &BoardId,
+        stages: &mut Cached<Vec<Stage>>,
+    ) -> (Option<Snapshot>, Time) {
         if self.is_backing_off(stages) {
             return (None, self.now());
         }
         let (answer, read_at) = self.ask(self.dispatcher.suite.board(board)).await;
         match &answer {
             Ok(snapshot) => {
-                *stages = Cached { read: Some((snapshot.stages.clone(), read_at)), failure: None }
+                *stages = Cached {
+                    read: Some((snapshot.stages.clone(), read_at)),
+                    failure: None,
+                }
             }
             Err(error) => self.note_failure(stages, board, error),
         }
-        (answer.map_or_else(|error| error.is_gone().then(Snapshot::default), Some), read_at)
+        (
+            answer.map_or_else(|error| error.is_gone().then(Snapshot::default), Some),
+            read_at,
+        )
     }
 }

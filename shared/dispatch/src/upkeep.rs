@@ -25,21 +25,40 @@ const SAVES_IN_FLIGHT: usize = 16;
 impl BoardRead {
     fn is_warm(&self, now: Time) -> bool {
         self.placing
-            && now.since(self.notes.active_at.unwrap_or_default().max(self.board.updated_at)) < WARM_FOR
+            && now.since(
+                self.notes
+                    .active_at
+                    .unwrap_or_default()
+                    .max(self.board.updated_at),
+            ) < WARM_FOR
     }
 
     fn is_worth_saving(&self, now: Time) -> bool {
         let (stages, stored) = (&self.notes.stages, &self.stored.stages);
         let only_read_again = stages.failure == stored.failure
             && stages.last() == stored.last()
-            && self.notes == Notes { stages: stages.clone(), ..self.stored.clone() };
-        let is_noted = stored.read_at().is_some_and(|at| now.since(at) < IDLE_NOTED_EVERY);
+            && self.notes
+                == Notes {
+                    stages: stages.clone(),
+                    ..self.stored.clone()
+                };
+        let is_noted = stored
+            .read_at()
+            .is_some_and(|at| now.since(at) < IDLE_NOTED_EVERY);
         self.notes != self.stored && (self.is_warm(now) || !only_read_again || !is_noted)
     }
 }
 
 impl Fetcher<'_> {
-    async fn sync_window(&self, BoardRead { board, placing, notes, .. }: &mut BoardRead) {
+    async fn sync_window(
+        &self,
+        BoardRead {
+            board,
+            placing,
+            notes,
+            ..
+        }: &mut BoardRead,
+    ) {
         let (id, wanted) = (&board.board_id, self.dispatcher.window_of(board, *placing));
         let oldest = match notes.window.last() {
             Some(set) if *set != wanted => self.now() + WINDOW_SET_EVERY,
@@ -60,32 +79,52 @@ impl Fetcher<'_> {
     async fn warm(&self, read: &mut BoardRead, with_roster: bool) {
         let (id, settings) = (&read.board.board_id, &self.dispatcher.settings.pass);
         let lanes = read.notes.lanes();
-        let Notes { roster, history, policy, .. } = &mut read.notes;
+        let Notes {
+            roster,
+            history,
+            policy,
+            ..
+        } = &mut read.notes;
         history.retain(|key, _| lanes.iter().any(|lane| lane.key == *key));
         policy.retain(|key, _| settings.rules.policy && lanes.iter().any(|lane| lane.key == *key));
-        let oldest_history = self.started_at - HISTORY_MAX_AGE.saturating_sub(2 * settings.sweep_every);
+        let oldest_history =
+            self.started_at - HISTORY_MAX_AGE.saturating_sub(2 * settings.sweep_every);
         futures::join!(
-            OptionFuture::from(with_roster.then(|| self.refresh_roster(id, roster, self.started_at))),
+            OptionFuture::from(with_roster.then(|| self.refresh_roster(
+                id,
+                roster,
+                self.started_at
+            ))),
             self.refresh_history(id, history, &lanes, oldest_history),
             self.refresh_workspace(&lanes, self.started_at),
         );
         for lane in lanes.iter().filter(|_| settings.rules.policy) {
             let answers = policy.entry(lane.key.clone()).or_default();
-            answers
-                .retain(|_, answer| answer.failure.is_some() || answer.since(self.oldest_cache()).is_some());
+            answers.retain(|_, answer| {
+                answer.failure.is_some() || answer.since(self.oldest_cache()).is_some()
+            });
             let rostered = roster
                 .last()
                 .into_iter()
                 .flatten()
                 .filter(|row| row.enabled)
                 .map(|row| row.principal_id.clone());
-            self.refresh_policy((id, lane, None), answers, rostered.collect(), self.started_at).await;
+            self.refresh_policy(
+                (id, lane, None),
+                answers,
+                rostered.collect(),
+                self.started_at,
+            )
+            .await;
         }
     }
 
     async fn save(&self) -> Result<(), StoreError> {
-        let (store, learnt, stored) =
-            (&self.dispatcher.store, *self.learnt(), self.stored.unwrap_or_default());
+        let (store, learnt, stored) = (
+            &self.dispatcher.store,
+            *self.learnt(),
+            self.stored.unwrap_or_default(),
+        );
         if learnt.has_no_policy != stored.has_no_policy {
             store.save_has_no_policy(learnt.has_no_policy).await?;
         }
@@ -115,8 +154,13 @@ impl Pass<'_> {
         )
         .await;
 
-        let just_read = |board: &BoardRead| board.notes.roster.read_at() >= Some(fetcher.started_at);
-        let spent = self.boards.values().filter(|board| just_read(board)).count();
+        let just_read =
+            |board: &BoardRead| board.notes.roster.read_at() >= Some(fetcher.started_at);
+        let spent = self
+            .boards
+            .values()
+            .filter(|board| just_read(board))
+            .count();
         let budget = roster_budget.map_or(usize::MAX, |budget| budget.saturating_sub(spent));
         let warm = self
             .boards
@@ -124,7 +168,10 @@ impl Pass<'_> {
             .filter(|board| board.whole && board.trouble.is_none() && board.is_warm(now));
         let oldest_first = warm.sorted_by_key(|board| board.notes.roster.read_at());
         join_all(
-            oldest_first.enumerate().map(|(rank, board)| fetcher.warm(board, rank < budget)).collect_vec(),
+            oldest_first
+                .enumerate()
+                .map(|(rank, board)| fetcher.warm(board, rank < budget))
+                .collect_vec(),
         )
         .await;
         if roster_budget.is_some() {
@@ -132,12 +179,21 @@ impl Pass<'_> {
         }
 
         let store = &self.dispatcher.store;
-        let changed = self.boards.iter().filter(|(_, board)| board.is_worth_saving(now));
-        let saves = changed.map(|(id, board)| store.save_notes(id, &board.notes)).collect_vec();
+        let changed = self
+            .boards
+            .iter()
+            .filter(|(_, board)| board.is_worth_saving(now));
+        let saves = changed
+            .map(|(id, board)| store.save_notes(id, &board.notes))
+            .collect_vec();
         let saves = bounded(saves, SAVES_IN_FLIGHT);
         let (notes, workspace, counted) =
             futures::join!(saves, self.fetcher.save(), store.count(&self.happenings));
-        if let Some(error) = notes.into_iter().chain([workspace, counted]).find_map(Result::err) {
+        if let Some(error) = notes
+            .into_iter()
+            .chain([workspace, counted])
+            .find_map(Result::err)
+        {
             tracing::warn!("loop: notes or counters not stored: {error}");
         }
     }

@@ -27,7 +27,10 @@ impl Chance {
     where
         StandardUniform: Distribution<T>,
     {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).random()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .random()
     }
 
     /// A new id.

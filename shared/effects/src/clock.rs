@@ -22,14 +22,20 @@ pub enum Clock {
 impl Clock {
     /// A virtual clock that shows `origin` now.
     pub fn starting_at(origin: Time) -> Self {
-        Self::Virtual { origin, started: Instant::now() }
+        Self::Virtual {
+            origin,
+            started: Instant::now(),
+        }
     }
 
     /// The time.
     pub fn now(&self) -> Time {
         match *self {
             Self::System => {
-                Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+                Time::default()
+                    + SystemTime::now()
+                        .duration_since(UNIX_EPOCH)
+                        .unwrap_or_default()
             }
             Self::Virtual { origin, started } => origin + started.elapsed(),
         }

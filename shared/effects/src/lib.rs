@@ -28,6 +28,10 @@ pub struct Effects {
 impl Effects {
     /// The system's clock, the operating system's entropy and the network.
     pub fn real() -> Result<Self, TransportError> {
-        Ok(Self { clock: Clock::System, chance: Chance::from_os(), http: Network::new()?.shared() })
+        Ok(Self {
+            clock: Clock::System,
+            chance: Chance::from_os(),
+            http: Network::new()?.shared(),
+        })
     }
 }

@@ -24,7 +24,9 @@ pub struct TransportError(pub String);
 impl TransportError {
     /// Keeps only the innermost cause: the outer ones repeat the URL, which may hold a secret.
     fn root_of(error: &(dyn Error + 'static)) -> Self {
-        error.source().map_or_else(|| Self(error.to_string()), Self::root_of)
+        error
+            .source()
+            .map_or_else(|| Self(error.to_string()), Self::root_of)
     }
 }
 
@@ -60,18 +62,27 @@ impl Network {
 
     /// A transport to servers in this process, which needs no certificates and must not meet a proxy.
     pub fn loopback() -> Result<Self, TransportError> {
-        Self::with(reqwest::Client::builder().no_proxy().tls_certs_only([]), Self::MAX_ANSWER_BYTES)
+        Self::with(
+            reqwest::Client::builder().no_proxy().tls_certs_only([]),
+            Self::MAX_ANSWER_BYTES,
+        )
     }
 
     /// A transport from `builder`, which refuses an answer larger than `max_answer_bytes`.
-    pub fn with(builder: reqwest::ClientBuilder, max_answer_bytes: usize) -> Result<Self, TransportError> {
+    pub fn with(
+        builder: reqwest::ClientBuilder,
+        max_answer_bytes: usize,
+    ) -> Result<Self, TransportError> {
         let client = builder
             .user_agent(concat!("superdispatch/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .pool_idle_timeout(Self::POOL_IDLE)
             .build()?;
-        Ok(Self { client, max_answer_bytes })
+        Ok(Self {
+            client,
+            max_answer_bytes,
+        })
     }
 
     /// This transport, ready to share.
@@ -86,7 +97,11 @@ impl Transport for Network {
             let answer = self.client.execute(request.try_into()?).await?;
             let (head, body) = http::Response::from(answer).into_parts();
             let body = Limited::new(body, self.max_answer_bytes).collect().await;
-            Ok(Response::from_parts(head, body.map_err(|error| TransportError::root_of(&*error))?.to_bytes()))
+            Ok(Response::from_parts(
+                head,
+                body.map_err(|error| TransportError::root_of(&*error))?
+                    .to_bytes(),
+            ))
         })
     }
 }

@@ -15,7 +15,9 @@ const LOCK_PAUSE: Duration = Duration::from_millis(20);
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     /// Another process has it.
-    #[error("another superdispatch is using {0}: stop it, or set SUPERDISPATCH_DATA_DIR to another folder")]
+    #[error(
+        "another superdispatch is using {0}: stop it, or set SUPERDISPATCH_DATA_DIR to another folder"
+    )]
     InUse(PathBuf),
     /// It cannot be made, or its table cannot be read.
     #[error("cannot keep data in {0} (SUPERDISPATCH_DATA_DIR): {1}")]
@@ -33,7 +35,10 @@ pub fn open(folder: &Path) -> Result<Opened, OpenError> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|error| unusable(&error))?;
+    builder
+        .recursive(true)
+        .create(folder)
+        .map_err(|error| unusable(&error))?;
 
     let lock = File::create(folder.join("lock")).map_err(|error| unusable(&error))?;
     for tried in 1.. {
@@ -46,6 +51,11 @@ pub fn open(folder: &Path) -> Result<Opened, OpenError> {
     }
 
     let file = folder.join("dynamodb.sqlite");
-    let file = file.to_str().ok_or_else(|| unusable(&"its name is not UTF-8"))?;
-    Ok(Opened { database: Database::new(file).map_err(|error| unusable(&error))?, _lock: lock })
+    let file = file
+        .to_str()
+        .ok_or_else(|| unusable(&"its name is not UTF-8"))?;
+    Ok(Opened {
+        database: Database::new(file).map_err(|error| unusable(&error))?,
+        _lock: lock,
+    })
 }

@@ -100,10 +100,14 @@ fn answer(database: &Database, request: &Request) -> Response {
         "TransactWriteItems" => call(body, |input| database.transact_write_items(input)),
         "UpdateItem" => call(body, |input| database.update_item(input)),
         "UpdateTimeToLive" => call(body, |input| database.update_time_to_live(input)),
-        other => Err(DynoxideError::ValidationException(format!("the embedded DynamoDB has no {other:?}"))),
+        other => Err(DynoxideError::ValidationException(format!(
+            "the embedded DynamoDB has no {other:?}"
+        ))),
     };
-    let (status, json) =
-        result.map_or_else(|error| (error.status_code(), error.to_json()), |json| (200, json));
+    let (status, json) = result.map_or_else(
+        |error| (error.status_code(), error.to_json()),
+        |json| (200, json),
+    );
     let mut answer = Response::new(json.into());
     *answer.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
     answer
@@ -114,5 +118,6 @@ fn call<Input: DeserializeOwned, Output: Serialize>(
     operation: impl FnOnce(Input) -> dynoxide::Result<Output>,
 ) -> dynoxide::Result<String> {
     let invalid = |error: serde_json::Error| DynoxideError::ValidationException(error.to_string());
-    serde_json::to_string(&operation(serde_json::from_slice(body).map_err(invalid)?)?).map_err(invalid)
+    serde_json::to_string(&operation(serde_json::from_slice(body).map_err(invalid)?)?)
+        .map_err(invalid)
 }

@@ -38,12 +38,18 @@ pub struct Embedded {
 impl Embedded {
     /// Tables that end with the process. Their items never expire, since time may be virtual.
     pub fn in_memory() -> Self {
-        Self { dynamo: Dynamo::in_memory(), sqs: Sqs::new() }
+        Self {
+            dynamo: Dynamo::in_memory(),
+            sqs: Sqs::new(),
+        }
     }
 
     /// Tables kept in `folder`, which is made if need be, and which no other process may be using.
     pub fn on_file(folder: &Path) -> Result<Self, OpenError> {
-        Ok(Self { dynamo: Dynamo::on_file(data_dir::open(folder)?), sqs: Sqs::new() })
+        Ok(Self {
+            dynamo: Dynamo::on_file(data_dir::open(folder)?),
+            sqs: Sqs::new(),
+        })
     }
 
     /// SDK clients for both services.
@@ -56,12 +62,16 @@ impl Embedded {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let embedded = self.clone();
-        let answer = async move |head, body: Bytes| match embedded.send(Request::from_parts(head, body)).await
+        let answer = async move |head, body: Bytes| match embedded
+            .send(Request::from_parts(head, body))
+            .await
         {
             Ok(answer) => Ok(answer.map(axum::body::Body::from)),
             Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.0)),
         };
-        let routes = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
+        let routes = axum::Router::new()
+            .fallback(answer)
+            .layer(DefaultBodyLimit::disable());
         tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(url)
     }
@@ -69,13 +79,25 @@ impl Embedded {
 
 /// SDK clients whose requests go to `http`: an [`Embedded`], or a wrapper that watches or harms one.
 pub async fn aws_over(http: Http, effects: &Effects) -> Aws {
-    Aws::stand_in(ENDPOINT, &Effects { http, ..effects.clone() }).await
+    Aws::stand_in(
+        ENDPOINT,
+        &Effects {
+            http,
+            ..effects.clone()
+        },
+    )
+    .await
 }
 
 /// The service and the operation that a request of the SDK names, as in `("AmazonSQS", "SendMessage")`.
 pub fn target(request: &Request) -> (&str, &str) {
-    let target = request.headers().get("x-amz-target").and_then(|value| value.to_str().ok());
-    target.and_then(|target| target.split_once('.')).unwrap_or_default()
+    let target = request
+        .headers()
+        .get("x-amz-target")
+        .and_then(|value| value.to_str().ok());
+    target
+        .and_then(|target| target.split_once('.'))
+        .unwrap_or_default()
 }
 
 impl Transport for Embedded {

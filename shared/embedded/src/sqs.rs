@@ -25,14 +25,23 @@ pub struct Sqs(Arc<RustackSqsHandler>);
 
 impl Sqs {
     pub fn new() -> Self {
-        Self(Arc::new(RustackSqsHandler::new(Arc::new(RustackSqs::new(SqsConfig::default())))))
+        Self(Arc::new(RustackSqsHandler::new(Arc::new(RustackSqs::new(
+            SqsConfig::default(),
+        )))))
     }
 
     pub async fn answer(&self, request: Request) -> Result<Response, TransportError> {
         let (head, body) = request.into_parts();
-        let answer = async { dispatch_operation(&*self.0, resolve_operation(&head.headers)?, body).await };
-        let (head, body) = answer.await.unwrap_or_else(|error| error_to_response(&error, "")).into_parts();
-        let body = body.collect().await.map_err(|error| TransportError(error.to_string()))?;
+        let answer =
+            async { dispatch_operation(&*self.0, resolve_operation(&head.headers)?, body).await };
+        let (head, body) = answer
+            .await
+            .unwrap_or_else(|error| error_to_response(&error, ""))
+            .into_parts();
+        let body = body
+            .collect()
+            .await
+            .map_err(|error| TransportError(error.to_string()))?;
         Ok(Response::from_parts(head, body.to_bytes()))
     }
 }
@@ -42,7 +51,9 @@ impl Sqs {
 /// A message that is received and not deleted comes again after `visibility`.
 pub async fn make_queue(aws: &Aws, name: &str, visibility: Duration) -> Result<String, AwsError> {
     let sqs = aws.sqs();
-    let dead = sqs.get_queue_attributes().queue_url(dead_letter_queue(aws, name).await?);
+    let dead = sqs
+        .get_queue_attributes()
+        .queue_url(dead_letter_queue(aws, name).await?);
     let dead = dead.attribute_names(QueueArn).send().await;
     let dead = dead.map_err(|error| AwsError::from_sdk(format!("make queue {name}"), &error))?;
     let redrive = json!({
@@ -62,6 +73,11 @@ pub async fn dead_letter_queue(aws: &Aws, name: &str) -> Result<String, AwsError
 
 async fn create(queue: CreateQueueFluentBuilder, name: &str) -> Result<String, AwsError> {
     let making = || format!("make queue {name}");
-    let made = queue.queue_name(name).send().await.map_err(|error| AwsError::from_sdk(making(), &error))?;
-    made.queue_url.ok_or_else(|| AwsError::new(making(), "the answer has no URL"))
+    let made = queue
+        .queue_name(name)
+        .send()
+        .await
+        .map_err(|error| AwsError::from_sdk(making(), &error))?;
+    made.queue_url
+        .ok_or_else(|| AwsError::new(making(), "the answer has no URL"))
 }

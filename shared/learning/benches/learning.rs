@@ -29,45 +29,83 @@ fn agent(index: u32, chance: &mut ChaCha8Rng) -> (AgentId, Terms) {
 fn lesson(number: u32, chance: &mut ChaCha8Rng) -> Option<Lesson> {
     let index = chance.random_range(0..AGENTS);
     let (id, terms) = agent(index, chance);
-    let succeeds =
-        chance.random_bool(0.3 + 0.4 * f64::from(index) / f64::from(AGENTS) + 0.2 * terms.success_rate);
+    let succeeds = chance
+        .random_bool(0.3 + 0.4 * f64::from(index) / f64::from(AGENTS) + 0.2 * terms.success_rate);
     let board_id = chance.random_range(0..BOARDS).into();
-    let held = Decision { board_id, ..decision(number, &id, Status::Claimed, Some(&id)) };
+    let held = Decision {
+        board_id,
+        ..decision(number, &id, Status::Claimed, Some(&id))
+    };
     Lesson::of(
         &held,
         &candidates(&[(id, terms)], &[]),
-        if succeeds { RunEnd::Succeeded } else { RunEnd::Failed },
+        if succeeds {
+            RunEnd::Succeeded
+        } else {
+            RunEnd::Failed
+        },
     )
 }
 
 /// Linux's record of the most memory that this process has had resident.
 fn peak_memory() -> Option<String> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().to_owned()))
+    status
+        .lines()
+        .find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().to_owned()))
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut chance, mut set) = (ChaCha8Rng::seed_from_u64(1), TrainingSet::default());
     let numbers = (0..u32::try_from(TrainingSet::CAPACITY)?).rev();
-    numbers.filter_map(|number| lesson(number, &mut chance)).for_each(|lesson| set.add_older(lesson));
+    numbers
+        .filter_map(|number| lesson(number, &mut chance))
+        .for_each(|lesson| set.add_older(lesson));
     let started = Instant::now();
-    let Fitted { body, records, metrics } = set.fit(1)?;
-    let (took, peak) = (started.elapsed(), peak_memory().unwrap_or_else(|| "unknown".into()));
+    let Fitted {
+        body,
+        records,
+        metrics,
+    } = set.fit(1)?;
+    let (took, peak) = (
+        started.elapsed(),
+        peak_memory().unwrap_or_else(|| "unknown".into()),
+    );
     println!(
         "fit {} examples in {took:.2?}; peak memory {peak}; holdout AUC {:.3?}",
         metrics.count, metrics.auc
     );
 
     let scorer = Arc::new(Scorer::new(body, records)?);
-    let entrants = [1, 2].map(|version| (Entrant { version, share: 0.0 }, scorer.clone()));
+    let entrants = [1, 2].map(|version| {
+        (
+            Entrant {
+                version,
+                share: 0.0,
+            },
+            scorer.clone(),
+        )
+    });
     let (card, stage) = (CardRef::new(&1.into(), &1.into()), "code".into());
     for eligible in [10, 200, 1000] {
-        let pool = candidates(&(0..eligible).map(|index| agent(index, &mut chance)).collect::<Vec<_>>(), &[]);
+        let pool = candidates(
+            &(0..eligible)
+                .map(|index| agent(index, &mut chance))
+                .collect::<Vec<_>>(),
+            &[],
+        );
         let started = Instant::now();
         for _ in 0..RANKINGS {
-            let ranking =
-                Router::new(entrants.to_vec(), || 0.5).rank(&card, &stage, WINNER, black_box(&pool), NOON);
-            black_box(serde_json::to_string(&ranking.map(|ranking| ranking.learned))?);
+            let ranking = Router::new(entrants.to_vec(), || 0.5).rank(
+                &card,
+                &stage,
+                WINNER,
+                black_box(&pool),
+                NOON,
+            );
+            black_box(serde_json::to_string(
+                &ranking.map(|ranking| ranking.learned),
+            )?);
         }
         println!(
             "shadow by two models of {eligible} eligible agents: {:.1?} a card",

@@ -8,7 +8,15 @@ use utoipa::ToSchema;
 /// The chance that one end of an interval is ever wrong, over all the looks at one model.
 const ERROR_RATE: f64 = 0.01;
 /// The stakes that are tried at once. Large ones decide a clear case soon, and small ones a close case at all.
-const STAKES: [f64; 7] = [0.25, 0.125, 0.0625, 0.031_25, 0.015_625, 0.007_812_5, 0.003_906_25];
+const STAKES: [f64; 7] = [
+    0.25,
+    0.125,
+    0.0625,
+    0.031_25,
+    0.015_625,
+    0.007_812_5,
+    0.003_906_25,
+];
 const WATCH_STAKES: [f64; 3] = [0.08, 0.04, 0.02];
 /// The odds against "the lift is still at the margin" at which a gate closes.
 const ALARM_ODDS: f64 = 1000.0;
@@ -43,8 +51,16 @@ pub struct Interval {
 
 impl fmt::Display for Interval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { estimate_pct, low_pct, high_pct, decisions } = self;
-        write!(f, "{estimate_pct:.1} points ({low_pct:.1} to {high_pct:.1}, over {decisions} decisions)")
+        let Self {
+            estimate_pct,
+            low_pct,
+            high_pct,
+            decisions,
+        } = self;
+        write!(
+            f,
+            "{estimate_pct:.1} points ({low_pct:.1} to {high_pct:.1}, over {decisions} decisions)"
+        )
     }
 }
 
@@ -80,8 +96,12 @@ impl Lift {
             let discriminant = stake.powi(2) - 4.0 * psi * (psi * spread + threshold) / count;
             (discriminant >= 0.0).then(|| (stake - discriminant.sqrt()) / (2.0 * psi))
         };
-        let safe_stakes = STAKES.into_iter().filter(|stake| *stake <= greatest_stake(self.reach));
-        let radius = safe_stakes.filter_map(radius_at).fold(f64::INFINITY, f64::min);
+        let safe_stakes = STAKES
+            .into_iter()
+            .filter(|stake| *stake <= greatest_stake(self.reach));
+        let radius = safe_stakes
+            .filter_map(radius_at)
+            .fold(f64::INFINITY, f64::min);
         let points = |lift: f64| 100.0 * lift.clamp(-1.0, 1.0);
         Some(Interval {
             estimate_pct: points(mean),
@@ -126,7 +146,10 @@ mod tests {
                 (-1.0 / (1.0 - share), 0.6)
             };
             let value = weight * (f64::from(chance.random_bool(rate)) - 0.5);
-            Sample { value, reach: 0.5 / share.min(1.0 - share) }
+            Sample {
+                value,
+                reach: 0.5 / share.min(1.0 - share),
+            }
         })
     }
 
@@ -136,7 +159,8 @@ mod tests {
             let mut lift = Lift::default();
             trial(*seed, 0.2, 0.1).take(2000).any(|sample| {
                 lift.add(sample);
-                lift.interval().is_some_and(|bounds| !(bounds.low_pct..=bounds.high_pct).contains(&10.0))
+                lift.interval()
+                    .is_some_and(|bounds| !(bounds.low_pct..=bounds.high_pct).contains(&10.0))
             })
         };
         assert!((0..200).filter(is_ever_wrong).count() <= 4);
@@ -145,7 +169,9 @@ mod tests {
     #[test]
     fn the_bounds_narrow_even_for_the_smallest_share() {
         let mut lift = Lift::default();
-        trial(1, 0.01, 0.2).take(40_000).for_each(|sample| lift.add(sample));
+        trial(1, 0.01, 0.2)
+            .take(40_000)
+            .for_each(|sample| lift.add(sample));
         assert!(lift.interval().unwrap().low_pct > 0.0);
     }
 

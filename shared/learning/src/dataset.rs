@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use placement::{
-    AgentId, BoardId, Candidate, Candidates, CardId, Decision, DecisionId, Filter, FilterResult, Outcome,
-    Rejection, Requires, Score, Source, StageHistory, StageKey, Status, TierName, Time,
+    AgentId, BoardId, Candidate, Candidates, CardId, Decision, DecisionId, Filter, FilterResult,
+    Outcome, Rejection, Requires, Score, Source, StageHistory, StageKey, Status, TierName, Time,
 };
 use serde::Serialize;
 
@@ -63,7 +63,14 @@ enum Verdict {
 
 fn verdict(result: &FilterResult) -> (Filter, Verdict) {
     let rejection = result.reason.unwrap_or(result.filter.rejection());
-    (result.filter, if result.passed { Verdict::Passed(true) } else { Verdict::Rejected(rejection) })
+    (
+        result.filter,
+        if result.passed {
+            Verdict::Passed(true)
+        } else {
+            Verdict::Rejected(rejection)
+        },
+    )
 }
 
 /// One candidate of one decision. `docs/learning.md` describes each key.
@@ -110,9 +117,16 @@ impl<'a> Row<'a> {
         of: &Candidate,
     ) -> Self {
         let chosen = decision.chosen.as_ref() == Some(of.agent_id());
-        let label = Label::new(outcome.status, chosen, outcome.by.as_ref() == Some(of.agent_id()));
+        let label = Label::new(
+            outcome.status,
+            chosen,
+            outcome.by.as_ref() == Some(of.agent_id()),
+        );
         let features = Features::of(of, context);
-        let placed_by = decision.learned.as_ref().and_then(|learned| learned.placed_by);
+        let placed_by = decision
+            .learned
+            .as_ref()
+            .and_then(|learned| learned.placed_by);
         Self {
             schema: DATASET_SCHEMA,
             decision_id: &decision.id,
@@ -140,9 +154,15 @@ impl<'a> Row<'a> {
             target: features.and(label.claimed()).map(u8::from),
             features,
             run: (label.claimed() == Some(true)).then_some(run),
-            success: features.filter(|_| chosen).and(success(decision, run)).map(u8::from),
+            success: features
+                .filter(|_| chosen)
+                .and(success(decision, run))
+                .map(u8::from),
             placed_by,
-            probability: decision.learned.as_ref().map_or(1.0, |learned| learned.share_of(placed_by)),
+            probability: decision
+                .learned
+                .as_ref()
+                .map_or(1.0, |learned| learned.share_of(placed_by)),
         }
     }
 }
@@ -155,6 +175,8 @@ pub fn rows<'a>(
 ) -> impl Iterator<Item = Row<'a>> {
     let context = Context::new(candidates, decision.tier, decision.created_at);
     decision.outcome.iter().flat_map(move |outcome| {
-        candidates.iter().map(move |candidate| Row::new(decision, outcome, &context, run, &candidate))
+        candidates
+            .iter()
+            .map(move |candidate| Row::new(decision, outcome, &context, run, &candidate))
     })
 }

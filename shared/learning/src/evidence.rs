@@ -25,7 +25,10 @@ impl Observation<'_> {
     }
 
     fn is_informative(&self) -> bool {
-        matches!(self.status(), Some(Status::Claimed | Status::ClaimedByOther | Status::Expired))
+        matches!(
+            self.status(),
+            Some(Status::Claimed | Status::ClaimedByOther | Status::Expired)
+        )
     }
 
     fn acted(&self) -> bool {
@@ -33,12 +36,19 @@ impl Observation<'_> {
     }
 
     fn is_claimant(&self, agent: &AgentId) -> bool {
-        self.decision.outcome.as_ref().is_some_and(|outcome| outcome.by.as_ref() == Some(agent))
+        self.decision
+            .outcome
+            .as_ref()
+            .is_some_and(|outcome| outcome.by.as_ref() == Some(agent))
     }
 
     /// Whether the model wanted the agent that was held, or the one that whoever placed wanted.
     fn agrees(&self) -> bool {
-        let placer = self.learned.models.iter().find(|model| Some(model.version) == self.learned.placed_by);
+        let placer = self
+            .learned
+            .models
+            .iter()
+            .find(|model| Some(model.version) == self.learned.placed_by);
         let wanted = placer.map_or(&self.learned.formula, |model| &model.choice);
         self.model.choice == *wanted || self.decision.chosen.as_ref() == Some(&self.model.choice)
     }
@@ -48,10 +58,14 @@ impl Observation<'_> {
     /// A decision that came to nothing counts as a failure: leaving it out would undo the randomisation.
     pub(crate) fn trial_sample(&self, rival: Arm) -> Option<Sample> {
         let (own, theirs) = (self.model.share, self.learned.share_of(rival));
-        let weight = f64::from(self.acted()) / own - f64::from(self.learned.placed_by == rival) / theirs;
+        let weight =
+            f64::from(self.acted()) / own - f64::from(self.learned.placed_by == rival) / theirs;
         // Centring changes no expectation, and halves the reach.
         let centred = f64::from(success(self.decision, self.run) == Some(true)) - 0.5;
-        (own > 0.0 && theirs > 0.0).then(|| Sample { value: weight * centred, reach: 0.5 / own.min(theirs) })
+        (own > 0.0 && theirs > 0.0).then(|| Sample {
+            value: weight * centred,
+            reach: 0.5 / own.min(theirs),
+        })
     }
 
     /// The least and the most that the model would have gained. Mostly its agent never had the card.
@@ -60,7 +74,11 @@ impl Observation<'_> {
             return [0.0; 2];
         }
         let theirs = f64::from(success(self.decision, self.run) == Some(true));
-        let own = if self.is_claimant(&self.model.choice) { [self.run.counts(); 2] } else { [false, true] };
+        let own = if self.is_claimant(&self.model.choice) {
+            [self.run.counts(); 2]
+        } else {
+            [false, true]
+        };
         own.map(|own| f64::from(own) - theirs)
     }
 }
@@ -80,7 +98,9 @@ impl Duel {
             self.trial.add(sample);
         }
         if seen.learned.placed_by == rival && seen.is_informative() {
-            let [least, most] = seen.shadow_gains().map(|value| Sample { value, reach: 1.0 });
+            let [least, most] = seen
+                .shadow_gains()
+                .map(|value| Sample { value, reach: 1.0 });
             self.shadow_least.add(least);
             self.shadow_most.add(most);
         }
@@ -92,7 +112,10 @@ impl Duel {
 
     /// The estimate and the bound below take every unknown against the model; the bound above, for it.
     pub(crate) fn by_shadow(&self) -> Option<Interval> {
-        Some(Interval { high_pct: self.shadow_most.interval()?.high_pct, ..self.shadow_least.interval()? })
+        Some(Interval {
+            high_pct: self.shadow_most.interval()?.high_pct,
+            ..self.shadow_least.interval()?
+        })
     }
 }
 
@@ -184,12 +207,20 @@ pub struct ShadowCounts {
 
 impl From<Counts> for ShadowCounts {
     fn from(counts: Counts) -> Self {
-        let per_decision = |total: f64| (counts.informative > 0).then(|| total / counts.informative as f64);
+        let per_decision =
+            |total: f64| (counts.informative > 0).then(|| total / counts.informative as f64);
         let side = |right| {
             let claimed = counts.agree_claimed + right;
-            Side { claimed, rate: per_decision(claimed as f64) }
+            Side {
+                claimed,
+                rate: per_decision(claimed as f64),
+            }
         };
-        let Disagreements { formula_right, learned_right, .. } = counts.disagreements;
+        let Disagreements {
+            formula_right,
+            learned_right,
+            ..
+        } = counts.disagreements;
         Self {
             counts,
             disagree: counts.informative - counts.agree,

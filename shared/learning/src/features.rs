@@ -26,8 +26,12 @@ pub(crate) fn is_eligible(candidate: &Candidate) -> bool {
 }
 
 fn is_busy(candidate: &Candidate) -> bool {
-    let about_load =
-        |filter| matches!(filter, Filter::Capacity | Filter::Idle | Filter::Held | Filter::Health);
+    let about_load = |filter| {
+        matches!(
+            filter,
+            Filter::Capacity | Filter::Idle | Filter::Held | Filter::Health
+        )
+    };
     candidate.failed().next().is_some() && candidate.failed().all(about_load)
 }
 
@@ -49,7 +53,11 @@ impl Context {
             busy: members.filter(|member| is_busy(member)).count(),
         };
         let hour = TimeZone::UTC.to_datetime(Timestamp::from(at)).hour();
-        Self { pool, hour, step: tier.map_or(1, |tier| tier.step) }
+        Self {
+            pool,
+            hour,
+            step: tier.map_or(1, |tier| tier.step),
+        }
     }
 }
 
@@ -92,7 +100,9 @@ impl Features {
         Some(Self {
             stage_record: terms.stage_record.unwrap_or(0.5),
             has_stage_record: terms.stage_record.is_some().into(),
-            stage_runs: candidate.stage_history.map_or(0.0, |history| f64::from(history.runs).ln_1p()),
+            stage_runs: candidate
+                .stage_history
+                .map_or(0.0, |history| f64::from(history.runs).ln_1p()),
             success_rate: terms.success_rate,
             recency: (terms.since_last_dispatch_s as f64).ln_1p(),
             never_dispatched: (terms.since_last_dispatch_s >= Terms::NEVER_DISPATCHED).into(),

@@ -54,7 +54,9 @@ struct Packed {
 impl Packed {
     fn inputs(&self, records: &TrackRecords) -> impl Iterator<Item = f64> + use<> {
         let (agent, board, stage) = &*self.seat;
-        self.features.into_iter().chain(records.of(agent, board, stage))
+        self.features
+            .into_iter()
+            .chain(records.of(agent, board, stage))
     }
 
     fn count_in(&self, records: &mut TrackRecords) {
@@ -120,13 +122,22 @@ impl TrainingSet {
             return;
         }
         self.dataset_rows += lesson.rows;
-        let Some(example) = lesson.example else { return };
-        let card = BuildHasherDefault::<DefaultHasher>::default().hash_one((&example.board, &example.card));
+        let Some(example) = lesson.example else {
+            return;
+        };
+        let card = BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((&example.board, &example.card));
         let seat = Arc::new((example.agent, example.board, example.stage));
         let seat = self.seats.get(&seat).cloned().unwrap_or(seat);
         self.seats.insert(seat.clone());
         let (features, success) = (example.features, example.success);
-        self.newest_first.push(Packed { at: lesson.at, card, seat, features, success });
+        self.newest_first.push(Packed {
+            at: lesson.at,
+            card,
+            seat,
+            features,
+            success,
+        });
     }
 
     /// Fits on the older examples, and measures on the newer.
@@ -137,7 +148,11 @@ impl TrainingSet {
         if has_one_label(&self.newest_first) {
             return Err(FitError::OneLabel);
         }
-        let Split { fitted, held_out, holdout_from } = self.split();
+        let Split {
+            fitted,
+            held_out,
+            holdout_from,
+        } = self.split();
 
         // Each example sees the records as they were before it, so that none holds its own label.
         let mut records = TrackRecords::default();
@@ -146,32 +161,49 @@ impl TrainingSet {
             row.iter_mut().set_from(example.inputs(&records));
             example.count_in(&mut records);
         }
-        let body = regress(&inputs, fitted.iter().map(|example| example.success).collect())?;
+        let body = regress(
+            &inputs,
+            fitted.iter().map(|example| example.success).collect(),
+        )?;
 
         // The holdout meets the records frozen, as placing will.
-        let on_fitted = inputs.rows().into_iter().map(|row| body.probability(row.iter().copied()));
+        let on_fitted = inputs
+            .rows()
+            .into_iter()
+            .map(|row| body.probability(row.iter().copied()));
         let metrics = Metrics::of_predictions(
-            on_fitted.zip(fitted.iter().map(|example| example.success)).collect(),
+            on_fitted
+                .zip(fitted.iter().map(|example| example.success))
+                .collect(),
             held_out
                 .iter()
                 .map(|example| (body.probability(example.inputs(&records)), example.success))
                 .collect(),
         );
-        held_out.iter().for_each(|example| example.count_in(&mut records));
+        held_out
+            .iter()
+            .for_each(|example| example.count_in(&mut records));
         records.trim();
         let (dataset_schema, dataset_rows) = (DATASET_SCHEMA, self.dataset_rows);
         Ok(Fitted {
             body,
             records,
-            metrics: Metrics { dataset_schema, seed, dataset_rows, holdout_from, ..metrics },
+            metrics: Metrics {
+                dataset_schema,
+                seed,
+                dataset_rows,
+                holdout_from,
+                ..metrics
+            },
         })
     }
 
     /// Holds out the newest fifth, and every other example of the same cards.
     fn split(&self) -> Split<'_> {
         let oldest_first = || self.newest_first.iter().rev();
-        let holdout_from =
-            self.newest_first[..self.examples() / HOLDOUT_ONE_IN].last().map(|example| example.at);
+        let holdout_from = self.newest_first[..self.examples() / HOLDOUT_ONE_IN]
+            .last()
+            .map(|example| example.at);
         let recent = self
             .newest_first
             .iter()
@@ -180,9 +212,17 @@ impl TrainingSet {
         let (held_out, fitted): (Vec<_>, Vec<_>) =
             oldest_first().partition(|example| cards.contains(&example.card));
         if has_one_label(fitted.iter().copied()) {
-            return Split { fitted: oldest_first().collect(), held_out: Vec::new(), holdout_from: None };
+            return Split {
+                fitted: oldest_first().collect(),
+                held_out: Vec::new(),
+                holdout_from: None,
+            };
         }
-        Split { fitted, held_out, holdout_from }
+        Split {
+            fitted,
+            held_out,
+            holdout_from,
+        }
     }
 }
 
@@ -194,12 +234,17 @@ struct Split<'a> {
 }
 
 fn has_one_label<'a>(examples: impl IntoIterator<Item = &'a Packed>) -> bool {
-    examples.into_iter().map(|example| example.success).all_equal()
+    examples
+        .into_iter()
+        .map(|example| example.success)
+        .all_equal()
 }
 
 fn regress(inputs: &Array2<f64>, successes: Array1<bool>) -> Result<Body, FitError> {
     let means = inputs.mean_axis(Axis(0)).ok_or(FitError::NoRows)?;
-    let scales = inputs.std_axis(Axis(0), 0.0).mapv(|scale| if scale > LEAST_SCALE { scale } else { 1.0 });
+    let scales = inputs
+        .std_axis(Axis(0), 0.0)
+        .mapv(|scale| if scale > LEAST_SCALE { scale } else { 1.0 });
     let regression = LogisticRegression::default()
         .alpha(L2_PENALTY)
         .max_iterations(MAX_ITERATIONS)
@@ -207,8 +252,14 @@ fn regress(inputs: &Array2<f64>, successes: Array1<bool>) -> Result<Body, FitErr
         .fit(&Dataset::new((inputs - &means) / &scales, successes))
         .map_err(|error| FitError::Optimiser(error.to_string()))?;
     // linfa predicts whichever label is the commoner.
-    let sign = if regression.labels().pos.class { 1.0 } else { -1.0 };
-    let names = OWN_INPUTS.into_iter().chain([Input::AgentRecord, Input::LaneRecord]);
+    let sign = if regression.labels().pos.class {
+        1.0
+    } else {
+        -1.0
+    };
+    let names = OWN_INPUTS
+        .into_iter()
+        .chain([Input::AgentRecord, Input::LaneRecord]);
     Ok(Body {
         features: names.map(|input| <&str>::from(input).to_owned()).collect(),
         weights: (regression.params() * sign).to_vec(),

@@ -154,13 +154,23 @@ impl Contender {
         }
     }
 
-    pub(crate) fn observe(&mut self, seen: Observation<'_>, champion: Option<u32>, rules: &LearnedRules) {
+    pub(crate) fn observe(
+        &mut self,
+        seen: Observation<'_>,
+        champion: Option<u32>,
+        rules: &LearnedRules,
+    ) {
         self.counts.observe(seen);
         self.against_formula.observe(seen, None);
         match (self.standing, champion, seen.trial_sample(None)) {
-            (Standing::Champion, _, Some(sample)) => self.watch.add(sample, fraction(rules.margin_pct)),
+            (Standing::Champion, _, Some(sample)) => {
+                self.watch.add(sample, fraction(rules.margin_pct))
+            }
             (Standing::Challenger, Some(rival), _) => {
-                self.against_champion.get_or_insert((rival, Duel::default())).1.observe(seen, champion);
+                self.against_champion
+                    .get_or_insert((rival, Duel::default()))
+                    .1
+                    .observe(seen, champion);
             }
             _ => {}
         }
@@ -185,12 +195,18 @@ impl Contender {
     /// The checks that no further evidence can mend.
     pub(crate) fn check_model(&self, rules: &LearnedRules) -> Result<(), Refusal> {
         if let Some(flaw) = self.flaw {
-            let reason = if flaw == Flaw::Unreadable { Closed::NoModel } else { Closed::FeaturesChanged };
+            let reason = if flaw == Flaw::Unreadable {
+                Closed::NoModel
+            } else {
+                Closed::FeaturesChanged
+            };
             return Err((reason, format!("{flaw}: train a new model")));
         }
         let (rows, needed) = (self.rows, rules.min_rows);
         require(rows >= needed as usize, Closed::TooFewRows, || {
-            format!("it learnt from {rows} examples and needs {needed}: train again when there are more")
+            format!(
+                "it learnt from {rows} examples and needs {needed}: train again when there are more"
+            )
         })
     }
 
@@ -206,7 +222,10 @@ impl Contender {
     fn check_lift(&self, rules: &LearnedRules) -> Result<(), Refusal> {
         let (basis, margin) = (self.basis(rules), f64::from(rules.margin_pct));
         let Some(lift) = self.lift(&self.against_formula, rules) else {
-            return Err((Closed::NoLift, "no decision of its trial has been counted yet".into()));
+            return Err((
+                Closed::NoLift,
+                "no decision of its trial has been counted yet".into(),
+            ));
         };
         let next = match basis {
             _ if self.standing == Standing::Failed => "it has failed, and a newer model may try",
@@ -217,9 +236,19 @@ impl Contender {
             }
         };
         // In shadow the margin must also show in claims alone.
-        let in_claims = ShadowCounts::from(self.counts).lift_pct.filter(|_| basis == Basis::Shadow);
+        let in_claims = ShadowCounts::from(self.counts)
+            .lift_pct
+            .filter(|_| basis == Basis::Shadow);
         let estimate = in_claims.map_or(lift.estimate_pct, |claims| claims.min(lift.estimate_pct));
-        let found = || format!("its lift in {basis} is {}", Interval { estimate_pct: estimate, ..lift });
+        let found = || {
+            format!(
+                "its lift in {basis} is {}",
+                Interval {
+                    estimate_pct: estimate,
+                    ..lift
+                }
+            )
+        };
         require(estimate >= margin, Closed::NoLift, || {
             format!("{} and must reach {margin}; {next}", found())
         })?;
@@ -233,34 +262,60 @@ impl Contender {
         self.check_readiness(rules)?;
         match self.standing {
             Standing::Champion => Ok(()),
-            Standing::Closed => {
-                Err((Closed::LiftGone, "its lift fell under the margin while it placed".into()))
-            }
+            Standing::Closed => Err((
+                Closed::LiftGone,
+                "its lift fell under the margin while it placed".into(),
+            )),
             Standing::Retired => Err((Closed::Retired, "a newer model took its seat".into())),
             Standing::Failed => {
                 self.check_lift(rules)?;
-                Err((Closed::ChampionStands, "it beat the formula, but not the champion of its day".into()))
+                Err((
+                    Closed::ChampionStands,
+                    "it beat the formula, but not the champion of its day".into(),
+                ))
             }
             Standing::Challenger => {
                 self.check_lift(rules)?;
-                let Some(champion) = champion else { return Ok(()) };
+                let Some(champion) = champion else {
+                    return Ok(());
+                };
                 let lift = self.lift_over_champion(rules);
-                require(lift.is_some_and(|lift| lift.low_pct > 0.0), Closed::ChampionStands, || {
-                    let found = lift.map_or_else(|| "not measured yet".into(), |lift| lift.to_string());
-                    format!("it must also beat v{champion} beyond chance, and its lift over that is {found}")
-                })
+                require(
+                    lift.is_some_and(|lift| lift.low_pct > 0.0),
+                    Closed::ChampionStands,
+                    || {
+                        let found =
+                            lift.map_or_else(|| "not measured yet".into(), |lift| lift.to_string());
+                        format!(
+                            "it must also beat v{champion} beyond chance, and its lift over that is {found}"
+                        )
+                    },
+                )
             }
         }
     }
 
     /// Whether a challenger is shown not to be worth the margin, or has had its time.
     pub(crate) fn has_failed(&self, champion: Option<u32>, rules: &LearnedRules) -> bool {
-        let lifts = [self.lift(&self.against_formula, rules), champion.and(self.lift_over_champion(rules))];
+        let lifts = [
+            self.lift(&self.against_formula, rules),
+            champion.and(self.lift_over_champion(rules)),
+        ];
         let is_measured = |lift: Interval| {
-            self.basis(rules) == Basis::Trial && lift.high_pct - lift.estimate_pct <= MEASURED_WITHIN_PCT
+            self.basis(rules) == Basis::Trial
+                && lift.high_pct - lift.estimate_pct <= MEASURED_WITHIN_PCT
         };
-        let at_best = |lift: Interval| if is_measured(lift) { lift.estimate_pct } else { lift.high_pct };
-        lifts.into_iter().flatten().any(|lift| at_best(lift) < rules.margin_pct.into())
+        let at_best = |lift: Interval| {
+            if is_measured(lift) {
+                lift.estimate_pct
+            } else {
+                lift.high_pct
+            }
+        };
+        lifts
+            .into_iter()
+            .flatten()
+            .any(|lift| at_best(lift) < rules.margin_pct.into())
             || self.counts.recorded >= PATIENCE_DECISIONS + 100 * u64::from(rules.min_shadow)
     }
 
@@ -268,7 +323,12 @@ impl Contender {
         self.watch.is_alarmed()
     }
 
-    pub(crate) fn report(&self, id: &ModelId, champion: Option<u32>, rules: &LearnedRules) -> Report {
+    pub(crate) fn report(
+        &self,
+        id: &ModelId,
+        champion: Option<u32>,
+        rules: &LearnedRules,
+    ) -> Report {
         let (reason, explanation) = self.check(champion, rules).err().unzip();
         Report {
             model_id: id.clone(),
@@ -295,5 +355,9 @@ impl Contender {
 }
 
 fn require(holds: bool, reason: Closed, explain: impl FnOnce() -> String) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err((reason, explain())) }
+    if holds {
+        Ok(())
+    } else {
+        Err((reason, explain()))
+    }
 }

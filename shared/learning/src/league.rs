@@ -45,7 +45,9 @@ pub struct Seats {
 impl Seats {
     /// The versions whose contenders a league needs.
     pub fn versions(self) -> impl Iterator<Item = u32> {
-        [self.champion, self.challenger, self.newest].into_iter().flatten()
+        [self.champion, self.challenger, self.newest]
+            .into_iter()
+            .flatten()
     }
 }
 
@@ -109,34 +111,56 @@ impl League {
 
     fn moved(&mut self, version: Option<u32>, standing: Standing) -> Option<Change> {
         self.contenders.get_mut(&version?)?.standing = standing;
-        Some(Change { version: version?, standing })
+        Some(Change {
+            version: version?,
+            standing,
+        })
     }
 
     /// The version that the next model takes.
     pub fn next_version(&self) -> u32 {
-        self.seats.newest.map_or(1, |newest| newest.saturating_add(1))
+        self.seats
+            .newest
+            .map_or(1, |newest| newest.saturating_add(1))
     }
 
     /// Whether a new model would displace nobody that might still win.
     pub fn wants_a_challenger(&self, rules: &LearnedRules) -> bool {
-        self.contender(self.seats.challenger).is_none_or(|challenger| challenger.check_model(rules).is_err())
+        self.contender(self.seats.challenger)
+            .is_none_or(|challenger| challenger.check_model(rules).is_err())
     }
 
     /// Makes `model` the challenger. The champion stays.
     pub fn admit(&mut self, model: &Model) {
         self.moved(self.seats.challenger, Standing::Retired);
-        self.contenders.insert(model.version, Contender::new(model, Standing::Challenger));
-        self.seats = Seats { challenger: Some(model.version), newest: Some(model.version), ..self.seats };
+        self.contenders
+            .insert(model.version, Contender::new(model, Standing::Challenger));
+        self.seats = Seats {
+            challenger: Some(model.version),
+            newest: Some(model.version),
+            ..self.seats
+        };
     }
 
     /// Counts a decision for each model that it asked.
     ///
     /// The bounds hold only if decisions come once each, in an order that their outcomes did not affect.
     pub fn observe(&mut self, decision: &Decision, run: RunEnd, rules: &LearnedRules) {
-        let Some(learned) = &decision.learned else { return };
+        let Some(learned) = &decision.learned else {
+            return;
+        };
         for model in &learned.models {
             if let Some(contender) = self.contenders.get_mut(&model.version) {
-                contender.observe(Observation { decision, learned, model, run }, self.seats.champion, rules);
+                contender.observe(
+                    Observation {
+                        decision,
+                        learned,
+                        model,
+                        run,
+                    },
+                    self.seats.champion,
+                    rules,
+                );
             }
         }
     }
@@ -144,12 +168,21 @@ impl League {
     /// Moves models between seats as the evidence now requires.
     pub fn review(&mut self, rules: &LearnedRules) -> Vec<Change> {
         let mut changes = Vec::new();
-        if self.contender(self.seats.champion).is_some_and(Contender::has_lost_its_lift) {
+        if self
+            .contender(self.seats.champion)
+            .is_some_and(Contender::has_lost_its_lift)
+        {
             let fallen = self.seats.champion.take();
             changes.extend(self.moved(fallen, Standing::Closed));
         }
-        let Seats { champion, challenger, .. } = self.seats;
-        let Some(judged) = self.contender(challenger) else { return changes };
+        let Seats {
+            champion,
+            challenger,
+            ..
+        } = self.seats;
+        let Some(judged) = self.contender(challenger) else {
+            return changes;
+        };
         if judged.check(champion, rules).is_ok() {
             changes.extend(self.moved(champion, Standing::Retired));
             changes.extend(self.moved(challenger, Standing::Champion));
@@ -163,9 +196,16 @@ impl League {
 
     /// Who is asked, and what share each places.
     pub fn lineup(&self, rules: &LearnedRules) -> Lineup {
-        let Seats { champion, challenger, newest } = self.seats;
+        let Seats {
+            champion,
+            challenger,
+            newest,
+        } = self.seats;
         let pinned = self.pin.and_then(Pin::version);
-        let (leader, challenger) = (self.contender(pinned.or(champion)), self.contender(challenger));
+        let (leader, challenger) = (
+            self.contender(pinned.or(champion)),
+            self.contender(challenger),
+        );
         let challenger = challenger.filter(|challenger| Some(challenger.version) != pinned);
 
         let may_place = |contender: &&Contender| match self.pin {
@@ -174,17 +214,23 @@ impl League {
             None => contender.check_readiness(rules).is_ok(),
         };
         let trial_pct = challenger.filter(may_place).map_or(0, |_| rules.trial_pct);
-        let leader_pct =
-            leader.filter(may_place).map_or(0, |_| 100_u32.saturating_sub(rules.control_pct + trial_pct));
-        let entrants =
-            [(leader, leader_pct), (challenger, trial_pct)].into_iter().filter_map(|(contender, percent)| {
-                let asked =
-                    contender.filter(|contender| contender.flaw.is_none() && rules.mode != Mode::Off)?;
-                Some(Entrant { version: asked.version, share: fraction(percent) })
+        let leader_pct = leader
+            .filter(may_place)
+            .map_or(0, |_| 100_u32.saturating_sub(rules.control_pct + trial_pct));
+        let entrants = [(leader, leader_pct), (challenger, trial_pct)]
+            .into_iter()
+            .filter_map(|(contender, percent)| {
+                let asked = contender
+                    .filter(|contender| contender.flaw.is_none() && rules.mode != Mode::Off)?;
+                Some(Entrant {
+                    version: asked.version,
+                    share: fraction(percent),
+                })
             });
 
         let judged = challenger.or(leader).or(self.contender(newest));
-        let refusal = judged.and_then(|judged| Some((judged.version, judged.check(champion, rules).err()?)));
+        let refusal =
+            judged.and_then(|judged| Some((judged.version, judged.check(champion, rules).err()?)));
         let mut summary = match (leader.filter(|_| leader_pct > 0), self.pin) {
             _ if rules.mode != Mode::On => "formula places".to_owned(),
             (Some(leader), None) => format!("model v{} places", leader.version),
@@ -193,12 +239,17 @@ impl League {
             (None, _) => {
                 format!(
                     "formula places ({})",
-                    refusal.as_ref().map_or(Closed::NoModel, |(_, (reason, _))| *reason)
+                    refusal
+                        .as_ref()
+                        .map_or(Closed::NoModel, |(_, (reason, _))| *reason)
                 )
             }
         };
         if let Some(challenger) = challenger.filter(|_| trial_pct > 0) {
-            summary += &format!("; model v{} is on trial with {trial_pct}%", challenger.version);
+            summary += &format!(
+                "; model v{} is on trial with {trial_pct}%",
+                challenger.version
+            );
         }
         Lineup {
             entrants: entrants.collect(),
@@ -212,6 +263,10 @@ impl League {
     pub fn report(&self, model: &Model, as_of: Option<Time>, rules: &LearnedRules) -> Report {
         let untried = Contender::new(model, Standing::Retired);
         let contender = self.contender(Some(model.version)).unwrap_or(&untried);
-        Report { pin: self.pin, as_of, ..contender.report(&model.id, self.seats.champion, rules) }
+        Report {
+            pin: self.pin,
+            as_of,
+            ..contender.report(&model.id, self.seats.champion, rules)
+        }
     }
 }

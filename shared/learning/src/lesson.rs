@@ -24,13 +24,17 @@ pub enum RunEnd {
 impl RunEnd {
     /// The end of the run that settled `decision`, given all the `attempts` at its card.
     pub fn of(decision: &Decision, attempts: &[Run]) -> Self {
-        let run = decision.outcome.as_ref().and_then(|outcome| match &outcome.run_id {
-            Some(id) => attempts.iter().find(|run| run.run_id == *id),
-            // Imported decisions name no run: theirs is the claimant's first since.
-            None => (attempts.iter().skip(decision.attempts_before as usize)).find(|run| {
-                Some(&run.agent_id) == outcome.by.as_ref() && run.stage_key == decision.stage_key
-            }),
-        });
+        let run = decision
+            .outcome
+            .as_ref()
+            .and_then(|outcome| match &outcome.run_id {
+                Some(id) => attempts.iter().find(|run| run.run_id == *id),
+                // Imported decisions name no run: theirs is the claimant's first since.
+                None => (attempts.iter().skip(decision.attempts_before as usize)).find(|run| {
+                    Some(&run.agent_id) == outcome.by.as_ref()
+                        && run.stage_key == decision.stage_key
+                }),
+            });
         match run.map(|run| run.outcome.as_deref()) {
             Some(Some("completed" | "submitted")) => Self::Succeeded,
             Some(Some("crashed" | "reclaimed" | "blocked" | "released")) => Self::Failed,
@@ -47,7 +51,10 @@ impl RunEnd {
 
 /// Whether the chosen agent claimed the card and its run succeeded. `None` if it never had a fair chance.
 pub(crate) fn success(decision: &Decision, run: RunEnd) -> Option<bool> {
-    let outcome = decision.outcome.as_ref().filter(|_| decision.chosen.is_some())?;
+    let outcome = decision
+        .outcome
+        .as_ref()
+        .filter(|_| decision.chosen.is_some())?;
     match outcome.status {
         Status::Claimed => Some(run.counts()),
         Status::ClaimedByOther | Status::Expired => Some(false),
@@ -94,10 +101,13 @@ impl Lesson {
     pub fn of(decision: &Decision, candidates: &Candidates, run: RunEnd) -> Option<Self> {
         decision.outcome.as_ref()?;
         let example = success(decision, run).and_then(|success| {
-            let chosen =
-                candidates.members().find(|member| Some(member.agent_id()) == decision.chosen.as_ref())?;
-            let features =
-                Features::of(chosen, &Context::new(candidates, decision.tier, decision.created_at))?;
+            let chosen = candidates
+                .members()
+                .find(|member| Some(member.agent_id()) == decision.chosen.as_ref())?;
+            let features = Features::of(
+                chosen,
+                &Context::new(candidates, decision.tier, decision.created_at),
+            )?;
             Some(Example {
                 board: decision.board_id.clone(),
                 card: decision.card_id.clone(),
@@ -108,6 +118,12 @@ impl Lesson {
             })
         });
         let rows = candidates.workspace.len();
-        Some(Self { decision: decision.id.clone(), at: decision.created_at, rows, run, example })
+        Some(Self {
+            decision: decision.id.clone(),
+            at: decision.created_at,
+            rows,
+            run,
+            example,
+        })
     }
 }

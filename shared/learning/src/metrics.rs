@@ -64,14 +64,23 @@ type Prediction = (f64, bool);
 impl Metrics {
     /// The counts and figures that follow from a model's predictions.
     pub fn of_predictions(mut fitted: Vec<Prediction>, mut held_out: Vec<Prediction>) -> Self {
-        let loss =
-            |&(p, success): &Prediction| -f64::max(if success { p } else { 1.0 - p }, LEAST_PROBABILITY).ln();
+        let loss = |&(p, success): &Prediction| {
+            -f64::max(if success { p } else { 1.0 - p }, LEAST_PROBABILITY).ln()
+        };
         Self {
             count: fitted.len() + held_out.len(),
             train_count: fitted.len(),
             holdout_count: held_out.len(),
-            positives: fitted.iter().chain(&held_out).filter(|(_, success)| *success).count(),
-            accuracy: mean(held_out.iter().map(|&(p, success)| f64::from((p >= 0.5) == success))),
+            positives: fitted
+                .iter()
+                .chain(&held_out)
+                .filter(|(_, success)| *success)
+                .count(),
+            accuracy: mean(
+                held_out
+                    .iter()
+                    .map(|&(p, success)| f64::from((p >= 0.5) == success)),
+            ),
             log_loss: mean(held_out.iter().map(loss)),
             calibration: (0..BINS).map(|index| bin(index, &held_out)).collect(),
             auc: auc(&mut held_out),
@@ -87,7 +96,9 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 fn bin(index: usize, predictions: &[Prediction]) -> Bin {
-    let inside = predictions.iter().filter(|(p, _)| ((p * BINS as f64) as usize).min(BINS - 1) == index);
+    let inside = predictions
+        .iter()
+        .filter(|(p, _)| ((p * BINS as f64) as usize).min(BINS - 1) == index);
     Bin {
         lo: index as f64 / BINS as f64,
         hi: (index + 1) as f64 / BINS as f64,
@@ -117,16 +128,34 @@ mod tests {
 
     #[test]
     fn a_tie_counts_half_and_certainty_falls_in_the_last_bin() {
-        let metrics =
-            Metrics::of_predictions(vec![], vec![(1.0, true), (0.5, true), (0.5, false), (0.1, false)]);
+        let metrics = Metrics::of_predictions(
+            vec![],
+            vec![(1.0, true), (0.5, true), (0.5, false), (0.1, false)],
+        );
         assert_eq!((metrics.auc, metrics.accuracy), (Some(0.875), Some(0.75)));
-        assert_eq!(metrics.calibration.iter().map(|bin| bin.count).collect::<Vec<_>>(), [1, 0, 2, 0, 1]);
-        assert_eq!((metrics.calibration[1].observed, metrics.calibration[2].observed), (None, Some(0.5)));
+        assert_eq!(
+            metrics
+                .calibration
+                .iter()
+                .map(|bin| bin.count)
+                .collect::<Vec<_>>(),
+            [1, 0, 2, 0, 1]
+        );
+        assert_eq!(
+            (
+                metrics.calibration[1].observed,
+                metrics.calibration[2].observed
+            ),
+            (None, Some(0.5))
+        );
     }
 
     #[test]
     fn a_certain_mistake_has_a_finite_loss_and_one_label_has_no_auc() {
         let metrics = Metrics::of_predictions(vec![], vec![(0.0, true)]);
-        assert_eq!((metrics.log_loss, metrics.auc), (Some(-LEAST_PROBABILITY.ln()), None));
+        assert_eq!(
+            (metrics.log_loss, metrics.auc),
+            (Some(-LEAST_PROBABILITY.ln()), None)
+        );
     }
 }

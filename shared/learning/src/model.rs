@@ -28,7 +28,9 @@ pub struct Body {
 impl Body {
     pub(crate) fn probability(&self, values: impl IntoIterator<Item = f64>) -> f64 {
         let terms = izip!(values, &self.means, &self.scales, &self.weights);
-        let sum: f64 = terms.map(|(value, mean, scale, weight)| weight * (value - mean) / scale).sum();
+        let sum: f64 = terms
+            .map(|(value, mean, scale, weight)| weight * (value - mean) / scale)
+            .sum();
         1.0 / (1.0 + (-self.bias - sum).exp())
     }
 
@@ -36,10 +38,16 @@ impl Body {
         if self.features.is_empty() || self.scales.iter().any(|scale| *scale <= 0.0) {
             return Err(Flaw::Unreadable);
         }
-        if [&self.weights, &self.means, &self.scales].iter().any(|list| list.len() != self.features.len()) {
+        if [&self.weights, &self.means, &self.scales]
+            .iter()
+            .any(|list| list.len() != self.features.len())
+        {
             return Err(Flaw::FeaturesChanged);
         }
-        self.features.iter().map(|name| name.parse().map_err(|_| Flaw::FeaturesChanged)).collect()
+        self.features
+            .iter()
+            .map(|name| name.parse().map_err(|_| Flaw::FeaturesChanged))
+            .collect()
     }
 }
 
@@ -97,12 +105,23 @@ pub struct Scorer {
 impl Scorer {
     /// Checks `body` once, so that scoring cannot fail.
     pub fn new(body: Body, records: TrackRecords) -> Result<Self, Flaw> {
-        Ok(Self { inputs: body.inputs()?, body, records })
+        Ok(Self {
+            inputs: body.inputs()?,
+            body,
+            records,
+        })
     }
 
     /// The probability that `agent`, held at this lane, claims the card and its run succeeds.
-    pub fn score(&self, agent: &AgentId, board: &BoardId, stage: &StageKey, features: &Features) -> f64 {
+    pub fn score(
+        &self,
+        agent: &AgentId,
+        board: &BoardId,
+        stage: &StageKey,
+        features: &Features,
+    ) -> f64 {
         let track = self.records.of(agent, board, stage);
-        self.body.probability(self.inputs.iter().map(|input| input.value(features, track)))
+        self.body
+            .probability(self.inputs.iter().map(|input| input.value(features, track)))
     }
 }

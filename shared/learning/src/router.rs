@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use placement::{AgentId, Candidates, CardRef, Learned, ModelChoice, Ranker, Ranking, StageKey, Tier, Time};
+use placement::{
+    AgentId, Candidates, CardRef, Learned, ModelChoice, Ranker, Ranking, StageKey, Tier, Time,
+};
 
 use crate::features::{Context, Features};
 use crate::{Entrant, Scorer};
@@ -40,20 +42,34 @@ impl<Draw: Fn() -> f64> Ranker for Router<Draw> {
             .sorted_by_key(|member| Reverse(member.score.map(|score| score.total)))
             .filter_map(|member| Some((member.agent_id(), Features::of(member, &context)?)))
             .collect();
-        let learned = Learned { formula: by_formula.first()?.0.clone(), models: Vec::new(), placed_by: None };
-        let mut ranking = Ranking { order: None, learned };
+        let learned = Learned {
+            formula: by_formula.first()?.0.clone(),
+            models: Vec::new(),
+            placed_by: None,
+        };
+        let mut ranking = Ranking {
+            order: None,
+            learned,
+        };
 
         let mut lot = (self.draw)();
         for &(Entrant { version, share }, ref scorer) in &self.entrants {
-            let scored = (by_formula.iter())
-                .map(|(agent, features)| (*agent, scorer.score(agent, &card.board_id, stage, features)));
+            let scored = (by_formula.iter()).map(|(agent, features)| {
+                (*agent, scorer.score(agent, &card.board_id, stage, features))
+            });
             // The sort is stable, so a tie keeps the formula's order.
             let order = scored.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
             // Weights that overflow give no probability, and JSON could not store that.
-            let &(choice, score) =
-                order.first().filter(|_| order.iter().all(|(_, score)| score.is_finite()))?;
+            let &(choice, score) = order
+                .first()
+                .filter(|_| order.iter().all(|(_, score)| score.is_finite()))?;
             let score = (score * SCORE_PRECISION).round() / SCORE_PRECISION;
-            ranking.learned.models.push(ModelChoice { version, choice: choice.clone(), score, share });
+            ranking.learned.models.push(ModelChoice {
+                version,
+                choice: choice.clone(),
+                score,
+                share,
+            });
             if (0.0..share).contains(&lot) {
                 ranking.learned.placed_by = Some(version);
                 ranking.order = Some(order.into_iter().map(|(agent, _)| agent.clone()).collect());

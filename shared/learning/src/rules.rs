@@ -6,7 +6,17 @@ use utoipa::ToSchema;
 
 /// How far models are trusted.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -39,7 +49,14 @@ pub struct LearnedRules {
 
 impl Default for LearnedRules {
     fn default() -> Self {
-        Self { mode: Mode::Off, min_rows: 500, min_shadow: 100, margin_pct: 5, trial_pct: 0, control_pct: 10 }
+        Self {
+            mode: Mode::Off,
+            min_rows: 500,
+            min_shadow: 100,
+            margin_pct: 5,
+            trial_pct: 0,
+            control_pct: 10,
+        }
     }
 }
 

@@ -52,9 +52,15 @@ impl TrackRecords {
     /// The log odds of the agent's success anywhere, and then at this lane. A stranger reads as the fleet does.
     pub(crate) fn of(&self, agent: &AgentId, board: &BoardId, stage: &StageKey) -> [f64; 2] {
         let tallies = self.agents.get(agent);
-        let at_lane = tallies.and_then(|tallies| tallies.lanes.get(board)?.get(stage)).copied();
-        let anywhere = tallies.map(|tallies| tallies.anywhere).unwrap_or_default().rate(self.fleet.rate(0.5));
-        [anywhere, at_lane.unwrap_or_default().rate(anywhere)].map(|rate| (rate / (1.0 - rate)).ln())
+        let at_lane = tallies
+            .and_then(|tallies| tallies.lanes.get(board)?.get(stage))
+            .copied();
+        let anywhere = tallies
+            .map(|tallies| tallies.anywhere)
+            .unwrap_or_default()
+            .rate(self.fleet.rate(0.5));
+        [anywhere, at_lane.unwrap_or_default().rate(anywhere)]
+            .map(|rate| (rate / (1.0 - rate)).ln())
     }
 
     /// Counts one hold.
@@ -62,14 +68,23 @@ impl TrackRecords {
         self.fleet.add(success);
         let tallies = self.agents.entry(agent.clone()).or_default();
         tallies.anywhere.add(success);
-        tallies.lanes.entry(board.clone()).or_default().entry(stage.clone()).or_default().add(success);
+        tallies
+            .lanes
+            .entry(board.clone())
+            .or_default()
+            .entry(stage.clone())
+            .or_default()
+            .add(success);
     }
 
     /// Forgets the tallies with the fewest holds, if there are too many to store.
     pub fn trim(&mut self) {
-        let too_few = holds_that_miss_the_cut(self.agents.values().map(|tallies| &tallies.anywhere));
-        self.agents.retain(|_, tallies| tallies.anywhere.1 > too_few);
-        let too_few = holds_that_miss_the_cut(self.agents.values().flat_map(AgentTallies::at_lanes));
+        let too_few =
+            holds_that_miss_the_cut(self.agents.values().map(|tallies| &tallies.anywhere));
+        self.agents
+            .retain(|_, tallies| tallies.anywhere.1 > too_few);
+        let too_few =
+            holds_that_miss_the_cut(self.agents.values().flat_map(AgentTallies::at_lanes));
         for tallies in self.agents.values_mut() {
             tallies.lanes.retain(|_, stages| {
                 stages.retain(|_, tally| tally.1 > too_few);
@@ -80,7 +95,11 @@ impl TrackRecords {
 }
 
 fn holds_that_miss_the_cut<'a>(tallies: impl Iterator<Item = &'a Tally>) -> f64 {
-    tallies.map(|tally| tally.1).sorted_by(|a, b| b.total_cmp(a)).nth(MAX_TALLIES).unwrap_or(0.0)
+    tallies
+        .map(|tally| tally.1)
+        .sorted_by(|a, b| b.total_cmp(a))
+        .nth(MAX_TALLIES)
+        .unwrap_or(0.0)
 }
 
 #[cfg(test)]
@@ -114,9 +133,17 @@ mod tests {
     fn trimming_keeps_the_best_known_agents() {
         let mut records = TrackRecords::default();
         for agent in (0..=MAX_TALLIES).chain(0..5) {
-            records.add(&agent.to_string().as_str().into(), &1.into(), &"code".into(), true);
+            records.add(
+                &agent.to_string().as_str().into(),
+                &1.into(),
+                &"code".into(),
+                true,
+            );
         }
         records.trim();
-        assert_eq!(records.agents.keys().map(AgentId::as_str).collect_vec(), ["0", "1", "2", "3", "4"]);
+        assert_eq!(
+            records.agents.keys().map(AgentId::as_str).collect_vec(),
+            ["0", "1", "2", "3", "4"]
+        );
     }
 }

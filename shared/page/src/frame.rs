@@ -22,12 +22,35 @@ const ICON: &str = "/console/icon.svg";
 /// The console's style sheet, script and icon. They need no sign-in, and only `api` serves them.
 pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let file = |kind: &'static str, text: &'static str| {
-        get(async move || ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], text))
+        get(async move || {
+            (
+                [
+                    (header::CONTENT_TYPE, kind),
+                    (header::CACHE_CONTROL, "max-age=300"),
+                ],
+                text,
+            )
+        })
     };
     Router::new()
-        .route(STYLE, file("text/css; charset=utf-8", include_str!("../assets/console.css")))
-        .route(SCRIPT, file("text/javascript; charset=utf-8", include_str!("../assets/console.js")))
-        .route(ICON, file("image/svg+xml", include_str!("../assets/icon.svg")))
+        .route(
+            STYLE,
+            file(
+                "text/css; charset=utf-8",
+                include_str!("../assets/console.css"),
+            ),
+        )
+        .route(
+            SCRIPT,
+            file(
+                "text/javascript; charset=utf-8",
+                include_str!("../assets/console.js"),
+            ),
+        )
+        .route(
+            ICON,
+            file("image/svg+xml", include_str!("../assets/icon.svg")),
+        )
 }
 
 /// A part of the console.
@@ -104,7 +127,11 @@ impl Frame {
                 button.quiet { "Sign out" }
             }
         };
-        document(title, navigation, html! { main #main tabindex="-1" { h1 { (title) } (content) } })
+        document(
+            title,
+            navigation,
+            html! { main #main tabindex="-1" { h1 { (title) } (content) } },
+        )
     }
 
     /// A page that says why there is nothing to show.
@@ -129,5 +156,9 @@ pub fn sign_in_form(next: &str, refusal: Option<&str>) -> Response {
             }
         }
     };
-    (StatusCode::UNAUTHORIZED, document("Sign in", html! {}, main)).into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        document("Sign in", html! {}, main),
+    )
+        .into_response()
 }

@@ -27,16 +27,28 @@ pub struct Sessions {
 }
 
 fn is_plain_loopback(request: &HeaderMap) -> bool {
-    let host = request.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let host = request
+        .get(HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let is_loopback = host.is_some_and(|host| {
         let name = host.host().trim_matches(['[', ']']);
-        name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        name == "localhost"
+            || name
+                .parse()
+                .is_ok_and(|address: IpAddr| address.is_loopback())
     });
-    is_loopback && request.get("x-forwarded-proto").is_none_or(|scheme| scheme != "https")
+    is_loopback
+        && request
+            .get("x-forwarded-proto")
+            .is_none_or(|scheme| scheme != "https")
 }
 
 fn set_cookie(value: &str, lifetime: Duration, request: &HeaderMap) -> String {
-    let secure = if is_plain_loopback(request) { "" } else { "; Secure" };
+    let secure = if is_plain_loopback(request) {
+        ""
+    } else {
+        "; Secure"
+    };
     format!(
         "{NAME}={value}; Path=/console; Max-Age={}; HttpOnly; SameSite=Strict{secure}",
         lifetime.as_secs()
@@ -50,30 +62,69 @@ pub fn signed_out(request: &HeaderMap) -> String {
 
 impl Sessions {
     async fn signer(&self) -> Result<Hmac<Sha256>, SecretUnread> {
-        let key = self.key.current().await?.expose_secret().trim().to_ascii_lowercase();
-        Ok(Hmac::new_from_slice(key.as_bytes()).expect("HMAC takes a key of any length").chain_update(NAME))
+        let key = self
+            .key
+            .current()
+            .await?
+            .expose_secret()
+            .trim()
+            .to_ascii_lowercase();
+        Ok(Hmac::new_from_slice(key.as_bytes())
+            .expect("HMAC takes a key of any length")
+            .chain_update(NAME))
     }
 
     /// The `Set-Cookie` value that signs the sender of `request` in as `subject`.
-    pub async fn signed_in(&self, subject: &str, request: &HeaderMap) -> Result<String, SecretUnread> {
-        let claim = format!("{}.{}", (self.clock.now() + LIFETIME).as_seconds(), hex::encode(subject));
-        let signature = hex::encode(self.signer().await?.chain_update(&claim).finalize().into_bytes());
-        Ok(set_cookie(&format!("{claim}.{signature}"), LIFETIME, request))
+    pub async fn signed_in(
+        &self,
+        subject: &str,
+        request: &HeaderMap,
+    ) -> Result<String, SecretUnread> {
+        let claim = format!(
+            "{}.{}",
+            (self.clock.now() + LIFETIME).as_seconds(),
+            hex::encode(subject)
+        );
+        let signature = hex::encode(
+            self.signer()
+                .await?
+                .chain_update(&claim)
+                .finalize()
+                .into_bytes(),
+        );
+        Ok(set_cookie(
+            &format!("{claim}.{signature}"),
+            LIFETIME,
+            request,
+        ))
     }
 
     /// Whom the sender of `request` is signed in as.
     pub async fn subject(&self, request: &HeaderMap) -> Result<Option<String>, SecretUnread> {
         let signer = self.signer().await?;
         let verified = |cookie: &str| {
-            let (claim, signature) = cookie.trim().strip_prefix(NAME)?.strip_prefix('=')?.rsplit_once('.')?;
-            signer.clone().chain_update(claim).verify_slice(&hex::decode(signature).ok()?).ok()?;
+            let (claim, signature) = cookie
+                .trim()
+                .strip_prefix(NAME)?
+                .strip_prefix('=')?
+                .rsplit_once('.')?;
+            signer
+                .clone()
+                .chain_update(claim)
+                .verify_slice(&hex::decode(signature).ok()?)
+                .ok()?;
             let (end, subject) = claim.split_once('.')?;
             let subject = String::from_utf8(hex::decode(subject).ok()?).ok()?;
             (self.clock.now().as_seconds() < end.parse().ok()?).then_some(subject)
         };
         // A gateway may join repeated headers with commas.
-        let lines = request.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-        Ok(lines.flat_map(|line| line.split([';', ','])).find_map(verified))
+        let lines = request
+            .get_all(COOKIE)
+            .iter()
+            .filter_map(|line| str::from_utf8(line.as_bytes()).ok());
+        Ok(lines
+            .flat_map(|line| line.split([';', ',']))
+            .find_map(verified))
     }
 }
 
@@ -89,11 +140,17 @@ mod tests {
 
     fn sessions(key: &str, hour: u64) -> Sessions {
         let clock = Clock::starting_at(Time::default() + Duration::from_hours(hour));
-        Sessions { key: Arc::new(SecretString::from(key)), clock }
+        Sessions {
+            key: Arc::new(SecretString::from(key)),
+            clock,
+        }
     }
 
     fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
-        pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+        pairs
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect()
     }
 
     #[test]
@@ -101,9 +158,13 @@ mod tests {
         let set = block_on(sessions("ab", 0).signed_in("night shift", &HeaderMap::new())).unwrap();
         let cookie = set.split(';').next().unwrap();
         let subject = |sessions: Sessions, cookie: &str| {
-            block_on(sessions.subject(&headers(&[("cookie", &format!("theme=dark; {cookie}"))]))).unwrap()
+            block_on(sessions.subject(&headers(&[("cookie", &format!("theme=dark; {cookie}"))])))
+                .unwrap()
         };
-        assert_eq!(subject(sessions("AB", 11), cookie).as_deref(), Some("night shift"));
+        assert_eq!(
+            subject(sessions("AB", 11), cookie).as_deref(),
+            Some("night shift")
+        );
         assert_eq!(subject(sessions("ab", 12), cookie), None);
         assert_eq!(subject(sessions("cd", 0), cookie), None);
         assert_eq!(subject(sessions("ab", 0), &cookie.replace('=', "=9")), None);
@@ -114,7 +175,10 @@ mod tests {
         let is_secure = |pairs: &[_]| signed_out(&headers(pairs)).ends_with("; Secure");
         for host in ["127.0.0.1:8796", "localhost", "[::1]:80"] {
             assert!(!is_secure(&[("host", host)]), "{host}");
-            assert!(is_secure(&[("host", host), ("x-forwarded-proto", "https")]), "{host}");
+            assert!(
+                is_secure(&[("host", host), ("x-forwarded-proto", "https")]),
+                "{host}"
+            );
         }
         assert!(is_secure(&[("host", "localhost.example")]) && is_secure(&[]));
     }

@@ -55,7 +55,11 @@ pub fn aside(text: impl Render) -> Markup {
 }
 
 /// A table that scrolls sideways on a small screen, by keyboard too. Each row is its cells.
-pub fn table(label: &str, header: &[impl Render], rows: impl IntoIterator<Item = Markup>) -> Markup {
+pub fn table(
+    label: &str,
+    header: &[impl Render],
+    rows: impl IntoIterator<Item = Markup>,
+) -> Markup {
     html! {
         div.scrolls role="region" aria-label=(label) tabindex="0" {
             table {
@@ -79,7 +83,14 @@ pub fn moment(time: Time) -> Markup {
 /// A length of time, as `4m 10s`. From an hour on, seconds are left out.
 pub fn length(span: Duration) -> String {
     let seconds = i64::try_from(span.as_secs()).unwrap_or(i64::MAX);
-    format!("{:#}", SignedDuration::from_secs(if seconds < 3600 { seconds } else { seconds / 60 * 60 }))
+    format!(
+        "{:#}",
+        SignedDuration::from_secs(if seconds < 3600 {
+            seconds
+        } else {
+            seconds / 60 * 60
+        })
+    )
 }
 
 /// The time that is `left` of `whole`, which the page's script counts down.

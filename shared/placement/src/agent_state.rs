@@ -56,7 +56,11 @@ impl Tally {
     }
 
     fn add(&mut self, claimed: u32, expired: u32) {
-        let divisor = if self.claimed + self.expired >= TALLY_SPAN { 2 } else { 1 };
+        let divisor = if self.claimed + self.expired >= TALLY_SPAN {
+            2
+        } else {
+            1
+        };
         self.claimed = self.claimed / divisor + claimed;
         self.expired = self.expired / divisor + expired;
     }
@@ -105,8 +109,14 @@ impl AgentState {
 
     /// Takes `lease` for a hold that is not ours. Any lease that it replaces is not cut short.
     pub fn cover(&mut self, lease: &Lease) {
-        let until = self.lease.as_ref().map_or(lease.until, |own| own.until.max(lease.until));
-        self.lease = Some(Lease { until, ..lease.clone() });
+        let until = self
+            .lease
+            .as_ref()
+            .map_or(lease.until, |own| own.until.max(lease.until));
+        self.lease = Some(Lease {
+            until,
+            ..lease.clone()
+        });
     }
 
     /// Its lease, unless that has expired.
@@ -121,7 +131,8 @@ impl AgentState {
 
     /// Its probation, unless it has run since: `last_seen` is its latest run.
     pub fn probation_given(&self, last_seen: Option<Time>) -> Option<Probation> {
-        self.probation.filter(|probation| last_seen <= probation.last_seen)
+        self.probation
+            .filter(|probation| last_seen <= probation.last_seen)
     }
 
     /// Its record on `board`.
@@ -138,31 +149,46 @@ impl AgentState {
 
     /// Takes the lease. The hold is counted in the same item, so limits hold under the same condition.
     pub(crate) fn take_lease(&mut self, lease: Lease, limits: &[Limit], now: Time) {
-        let wanted = limits.iter().map(|limit| limit.max_runs.min(MAX_RUNS_COUNTED));
+        let wanted = limits
+            .iter()
+            .map(|limit| limit.max_runs.min(MAX_RUNS_COUNTED));
         self.hold_times_wanted = wanted.fold(self.hold_times_wanted, u32::max);
         self.hold_times.push(now.as_millis());
         // One spare, since a refusal takes the newest back.
         let kept = self.hold_times_wanted.max(HOLD_TIMES_KEPT) as usize + 1;
-        self.hold_times.drain(..self.hold_times.len().saturating_sub(kept));
-        self.tallies.entry(lease.card.board_id.clone()).or_default().last_held_at = Some(now);
+        self.hold_times
+            .drain(..self.hold_times.len().saturating_sub(kept));
+        self.tallies
+            .entry(lease.card.board_id.clone())
+            .or_default()
+            .last_held_at = Some(now);
         self.lease = Some(lease);
     }
 
     /// Ends the lease at `until` or sooner, but only if it is still `decision`'s.
     pub(crate) fn shorten_lease(&mut self, decision: &DecisionId, until: Time) {
-        if let Some(lease) = self.lease.as_mut().filter(|lease| lease.decision.as_ref() == Some(decision)) {
+        if let Some(lease) = self
+            .lease
+            .as_mut()
+            .filter(|lease| lease.decision.as_ref() == Some(decision))
+        {
             lease.until = lease.until.min(until);
         }
     }
 
     /// Frees the lease, but only if it is still `decision`'s.
     pub(crate) fn free_lease(&mut self, decision: &DecisionId) {
-        self.lease.take_if(|lease| lease.decision.as_ref() == Some(decision));
+        self.lease
+            .take_if(|lease| lease.decision.as_ref() == Some(decision));
     }
 
     /// The hold that was asked for at `asked_at` was refused, so no limit counts it.
     pub(crate) fn uncount_hold(&mut self, asked_at: Time) {
-        if let Some(position) = self.hold_times.iter().rposition(|at| *at == asked_at.as_millis()) {
+        if let Some(position) = self
+            .hold_times
+            .iter()
+            .rposition(|at| *at == asked_at.as_millis())
+        {
             self.hold_times.remove(position);
         }
     }
@@ -174,8 +200,16 @@ impl AgentState {
 
     pub(crate) fn blame_no_show(&mut self, board: &BoardId, last_seen: Option<Time>, now: Time) {
         self.tallies.entry(board.clone()).or_default().add(0, 1);
-        let earlier = self.probation_given(last_seen).map_or(0, |probation| probation.strikes);
-        let ban = FIRST_BAN.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BAN);
-        self.probation = Some(Probation { strikes: earlier + 1, banned_until: now + ban, last_seen });
+        let earlier = self
+            .probation_given(last_seen)
+            .map_or(0, |probation| probation.strikes);
+        let ban = FIRST_BAN
+            .saturating_mul(2_u32.saturating_pow(earlier))
+            .min(LONGEST_BAN);
+        self.probation = Some(Probation {
+            strikes: earlier + 1,
+            banned_until: now + ban,
+            last_seen,
+        });
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::change::Draft;
 use crate::{
-    Answer, CardRef, Change, Detail, Grant, Hold, Outcome, Outgoing, Settlement, Status, Time, View, What,
+    Answer, CardRef, Change, Detail, Grant, Hold, Outcome, Outgoing, Settlement, Status, Time,
+    View, What,
 };
 
 /// Refusals that are about the agent, so that the next one can be tried at once.
@@ -14,21 +15,35 @@ const REFUSED_FOR: Duration = Duration::from_mins(1);
 
 impl View {
     /// The change that stores `answer` to `sent`. `None` if another pass has already ended the doubt.
-    pub fn answered(&self, card: &CardRef, sent: &Outgoing, answer: &Answer, now: Time) -> Option<Change> {
+    pub fn answered(
+        &self,
+        card: &CardRef,
+        sent: &Outgoing,
+        answer: &Answer,
+        now: Time,
+    ) -> Option<Change> {
         let mut draft = Draft::new(self, card, now)?;
         let state = &mut draft.change.state;
         if state.doubt.as_ref() != Some(&sent.doubt) {
             return None;
         }
-        let asked = state.open.iter().position(|open| Some(&open.decision) == sent.doubt.hold.as_ref());
+        let asked = state
+            .open
+            .iter()
+            .position(|open| Some(&open.decision) == sent.doubt.hold.as_ref());
         draft.change.outdates_sight = !matches!(answer, Answer::Refused(_));
         match (answer, asked) {
             (Answer::Granted(hold), Some(position)) => draft.confirm(position, hold),
             (Answer::Refused(code), Some(position)) => draft.refuse(position, code)?,
-            (Answer::Unclear(code), Some(position)) => state.open[position].fault = Some(code.clone()),
+            (Answer::Unclear(code), Some(position)) => {
+                state.open[position].fault = Some(code.clone())
+            }
             (Answer::Cleared, None) => {
                 state.doubt = None;
-                state.open.iter_mut().for_each(|open| open.withdrawn_at = open.withdrawn_at.or(Some(now)));
+                state
+                    .open
+                    .iter_mut()
+                    .for_each(|open| open.withdrawn_at = open.withdrawn_at.or(Some(now)));
             }
             (Answer::Refused(_), None) => {
                 state.doubt = None;
@@ -48,13 +63,22 @@ impl Draft<'_> {
             earlier.withdrawn_at = earlier.withdrawn_at.or(Some(now));
         }
         let open = &mut state.open[position];
-        open.grant = Some(Grant { reserved_until: hold.reserved_until, confirmed_at: now });
+        open.grant = Some(Grant {
+            reserved_until: hold.reserved_until,
+            confirmed_at: now,
+        });
         state.doubt = None;
         state.ladder.passed_over.push(open.agent.clone());
         (state.ladder.faults, state.ladder.retry_at) = (0, None);
         let (decision, agent, tier) = (open.decision.clone(), open.agent.clone(), open.tier);
         let ready_for = state.wait_for_hold(&state.open[position]);
-        self.report(What::Held { decision, agent, tier, until: hold.reserved_until, ready_for });
+        self.report(What::Held {
+            decision,
+            agent,
+            tier,
+            until: hold.reserved_until,
+            ready_for,
+        });
     }
 
     fn refuse(&mut self, position: usize, code: &str) -> Option<()> {
@@ -63,7 +87,10 @@ impl Draft<'_> {
         state.doubt = None;
         if AGENT_REFUSALS.contains(&code) {
             state.ladder.refused.retain(|_, until| now < *until);
-            state.ladder.refused.insert(open.agent.clone(), now + REFUSED_FOR);
+            state
+                .ladder
+                .refused
+                .insert(open.agent.clone(), now + REFUSED_FOR);
         } else {
             state.ladder.back_off(now);
         }
@@ -71,8 +98,11 @@ impl Draft<'_> {
         agent.free_lease(&open.decision);
         agent.uncount_hold(open.asked_at);
         let outcome = Outcome::unclaimed(Status::NotReserved, Detail::Refused, now);
-        let settlement =
-            Settlement { reservation: None, reservation_refused: Some(code.to_owned()), outcome };
+        let settlement = Settlement {
+            reservation: None,
+            reservation_refused: Some(code.to_owned()),
+            outcome,
+        };
         self.end(&open, settlement, None);
         Some(())
     }

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::filters::{Check, Subject};
 use crate::pool::Member;
 use crate::{
-    AgentId, AgentState, BoardId, Candidate, Candidates, Filter, FilterResult, Ladder, Pool, Rejection,
-    Score, Terms, Time, Wait, Waiting,
+    AgentId, AgentState, BoardId, Candidate, Candidates, Filter, FilterResult, Ladder, Pool,
+    Rejection, Score, Terms, Time, Wait, Waiting,
 };
 
 /// A waiting card names this many of the agents that it waits for, which keeps its item small.
@@ -48,7 +48,11 @@ fn by_score((id, terms): &(&AgentId, Terms), (other_id, other): &(&AgentId, Term
     let record = |terms: &Terms| terms.stage_record.unwrap_or_default();
     (record(other).total_cmp(&record(terms)))
         .then(other.success_rate.total_cmp(&terms.success_rate))
-        .then(other.since_last_dispatch_s.cmp(&terms.since_last_dispatch_s))
+        .then(
+            other
+                .since_last_dispatch_s
+                .cmp(&terms.since_last_dispatch_s),
+        )
         .then(id.cmp(other_id))
 }
 
@@ -60,7 +64,8 @@ impl Question<'_> {
         let mut detailed = Vec::with_capacity(self.pool.members.len());
         for member in &self.pool.members {
             let subject = self.subject(member, &unread);
-            let (mut filters, mut wait, lasting_before) = (Vec::with_capacity(12), None, lasting.len());
+            let (mut filters, mut wait, lasting_before) =
+                (Vec::with_capacity(12), None, lasting.len());
             for (filter, check) in subject.checks() {
                 filters.push(match check {
                     Check::Unlisted | Check::Pass => FilterResult::passed(filter),
@@ -95,7 +100,10 @@ impl Question<'_> {
 
         eligible.sort_by(|(_, one), (_, other)| by_score(one, other));
         for (total, (index, (_, terms))) in (1..).zip(eligible.iter().rev()) {
-            detailed[*index].1.score = Some(Score { total, terms: *terms });
+            detailed[*index].1.score = Some(Score {
+                total,
+                terms: *terms,
+            });
         }
         detailed.extend(self.pool.notable_outsiders.iter().cloned());
         detailed.sort_by_key(|(position, _)| *position);
@@ -105,7 +113,10 @@ impl Question<'_> {
                 history_read: self.pool.history_read,
                 detailed,
             },
-            ranked: eligible.into_iter().map(|(_, (id, _))| id.clone()).collect(),
+            ranked: eligible
+                .into_iter()
+                .map(|(_, (id, _))| id.clone())
+                .collect(),
             hopefuls,
             wait: waits.into_iter().min(),
             lasting,
@@ -157,10 +168,21 @@ impl Assessment {
     }
 
     fn digest(&self) -> String {
-        let mut lines: Vec<_> =
-            self.lasting.iter().map(|(agent, filter)| format!("{agent} {filter}")).collect();
-        lines.extend(self.candidates.members().map(|member| member.agent_id().to_string()));
-        let capable = self.candidates.workspace.iter().filter(|agent| agent.capable);
+        let mut lines: Vec<_> = self
+            .lasting
+            .iter()
+            .map(|(agent, filter)| format!("{agent} {filter}"))
+            .collect();
+        lines.extend(
+            self.candidates
+                .members()
+                .map(|member| member.agent_id().to_string()),
+        );
+        let capable = self
+            .candidates
+            .workspace
+            .iter()
+            .filter(|agent| agent.capable);
         lines.extend(capable.map(|agent| format!("{} capable", agent.agent_id)));
         lines.sort();
         hex::encode(&Sha256::digest(lines.join("\n"))[..8])
@@ -170,11 +192,15 @@ impl Assessment {
     pub fn barred(&self) -> BTreeMap<AgentId, Vec<Rejection>> {
         let mut barred = BTreeMap::<_, Vec<_>>::new();
         for rejections in self.lasting.chunk_by(|(one, _), (other, _)| one == other) {
-            let can_pull =
-                !rejections.iter().any(|(_, filter)| matches!(filter, Filter::Capability | Filter::Grant));
+            let can_pull = !rejections
+                .iter()
+                .any(|(_, filter)| matches!(filter, Filter::Capability | Filter::Grant));
             for (agent, filter) in rejections {
                 if can_pull && (filter.is_about_station() || *filter == Filter::Policy) {
-                    barred.entry(agent.clone()).or_default().push(filter.rejection());
+                    barred
+                        .entry(agent.clone())
+                        .or_default()
+                        .push(filter.rejection());
                 }
             }
         }

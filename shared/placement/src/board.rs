@@ -112,7 +112,10 @@ impl Card {
             (self.archived, NotReady::Archived),
             (self.current_run.is_some(), NotReady::Running),
             (self.state != "submitted", NotReady::NotSubmitted),
-            (stage.is_none_or(|stage| stage.owner != Owner::Capability), NotReady::NotALane),
+            (
+                stage.is_none_or(|stage| stage.owner != Owner::Capability),
+                NotReady::NotALane,
+            ),
             (self.held_back, NotReady::HeldBack),
         ]
         .into_iter()

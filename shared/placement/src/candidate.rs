@@ -66,11 +66,25 @@ pub enum Filter {
 
 /// Why a filter rejected an agent.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[expect(missing_docs, reason = "each is the failure of the filter that `Filter::rejection` pairs it with")]
+#[expect(
+    missing_docs,
+    reason = "each is the failure of the filter that `Filter::rejection` pairs it with"
+)]
 pub enum Rejection {
     NotOnRoster,
     CapabilityMissing,
@@ -117,7 +131,10 @@ impl Filter {
 
     /// Whether it checks the agent's station against the stage's needs.
     pub fn is_about_station(self) -> bool {
-        matches!(self, Self::Isolation | Self::Model | Self::Tools | Self::Credentials)
+        matches!(
+            self,
+            Self::Isolation | Self::Model | Self::Tools | Self::Credentials
+        )
     }
 }
 
@@ -139,12 +156,22 @@ pub struct FilterResult {
 impl FilterResult {
     /// The agent passed `filter`.
     pub fn passed(filter: Filter) -> Self {
-        Self { filter, passed: true, reason: None, missing: Vec::new() }
+        Self {
+            filter,
+            passed: true,
+            reason: None,
+            missing: Vec::new(),
+        }
     }
 
     /// `filter` rejected the agent.
     pub fn rejected(filter: Filter, missing: Vec<String>) -> Self {
-        Self { filter, passed: false, reason: Some(filter.rejection()), missing }
+        Self {
+            filter,
+            passed: false,
+            reason: Some(filter.rejection()),
+            missing,
+        }
     }
 }
 
@@ -193,7 +220,11 @@ impl Terms {
 
 impl Default for Terms {
     fn default() -> Self {
-        Self { stage_record: None, success_rate: 0.5, since_last_dispatch_s: Self::NEVER_DISPATCHED }
+        Self {
+            stage_record: None,
+            success_rate: 0.5,
+            since_last_dispatch_s: Self::NEVER_DISPATCHED,
+        }
     }
 }
 
@@ -246,7 +277,10 @@ impl Candidate {
 
     /// The filters that rejected it.
     pub fn failed(&self) -> impl Iterator<Item = Filter> + Clone {
-        self.filters.iter().filter(|result| !result.passed).map(|result| result.filter)
+        self.filters
+            .iter()
+            .filter(|result| !result.passed)
+            .map(|result| result.filter)
     }
 
     /// Whether `filter` rejected it.
@@ -276,7 +310,11 @@ type ListedRow = (AgentId, Option<PrincipalId>, bool);
 
 impl From<ListedRow> for Listed {
     fn from((agent_id, principal_id, capable): ListedRow) -> Self {
-        Self { agent_id, principal_id, capable }
+        Self {
+            agent_id,
+            principal_id,
+            capable,
+        }
     }
 }
 
@@ -322,28 +360,39 @@ impl Candidates {
     /// Every agent, in SuperPipeline's order.
     pub fn iter(&self) -> impl Iterator<Item = Cow<'_, Candidate>> {
         let mut detailed = self.detailed.iter().peekable();
-        self.workspace.iter().enumerate().map(move |(position, listed)| {
-            match detailed.next_if(|(at, _)| *at == position) {
-                Some((_, candidate)) => Cow::Borrowed(candidate),
-                None => Cow::Owned(listed.as_outsider(self.history_read)),
-            }
-        })
+        self.workspace
+            .iter()
+            .enumerate()
+            .map(
+                move |(position, listed)| match detailed.next_if(|(at, _)| *at == position) {
+                    Some((_, candidate)) => Cow::Borrowed(candidate),
+                    None => Cow::Owned(listed.as_outsider(self.history_read)),
+                },
+            )
     }
 
     /// The agents in the candidate set.
     pub fn members(&self) -> impl Iterator<Item = &Candidate> + Clone {
-        self.detailed.iter().map(|(_, candidate)| candidate).filter(|candidate| candidate.is_member())
+        self.detailed
+            .iter()
+            .map(|(_, candidate)| candidate)
+            .filter(|candidate| candidate.is_member())
     }
 
     /// The members that have the stage's capabilities.
     pub fn capable_members(&self) -> impl Iterator<Item = &Candidate> + Clone {
-        self.members().filter(|member| !member.fails(Filter::Capability))
+        self.members()
+            .filter(|member| !member.fails(Filter::Capability))
     }
 
     /// Whether there are capable members, and each is at its concurrency on this board and otherwise fit.
     pub fn all_at_capacity(&self) -> bool {
-        let is_load =
-            |filter| matches!(filter, Filter::Capacity | Filter::Idle | Filter::Held | Filter::Health);
+        let is_load = |filter| {
+            matches!(
+                filter,
+                Filter::Capacity | Filter::Idle | Filter::Held | Filter::Health
+            )
+        };
         let mut capable = self.capable_members().peekable();
         capable.peek().is_some()
             && capable.all(|member| member.fails(Filter::Capacity) && member.failed().all(is_load))
@@ -351,6 +400,7 @@ impl Candidates {
 
     /// Whether its concurrency on this board is all that some member fails.
     pub fn capacity_alone(&self) -> bool {
-        self.members().any(|member| member.failed().eq([Filter::Capacity]))
+        self.members()
+            .any(|member| member.failed().eq([Filter::Capacity]))
     }
 }

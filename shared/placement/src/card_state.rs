@@ -9,11 +9,16 @@ use utoipa::ToSchema;
 
 use crate::rules::{LOOK_AFTER, MOVE_LEAD, seconds};
 use crate::{
-    AgentId, Card, DecisionId, Detail, Hold, NoChoice, Rejection, Reservation, StageKey, Tier, Time, Version,
+    AgentId, Card, DecisionId, Detail, Hold, NoChoice, Rejection, Reservation, StageKey, Tier,
+    Time, Version,
 };
 
 /// When to look again at a hold that should have ended but still shows. After that the sweep does.
-const AFTER_THE_END: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(10)];
+const AFTER_THE_END: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_secs(2),
+    Duration::from_secs(10),
+];
 
 /// One stay of a card at a stage. A new stay, or a new attempt, starts a new ladder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +34,11 @@ pub struct Visit {
 impl Visit {
     /// The visit that `card` is on.
     pub fn of(card: &Card) -> Self {
-        Self { stage: card.stage.clone(), since: card.stage_since, attempts: card.attempt_count }
+        Self {
+            stage: card.stage.clone(),
+            since: card.stage_since,
+            attempts: card.attempt_count,
+        }
     }
 }
 
@@ -128,7 +137,8 @@ impl OpenHold {
 
     /// It cannot last past this.
     pub fn latest_end(&self) -> Option<Time> {
-        self.grant.map(|grant| grant.confirmed_at + seconds(self.seconds))
+        self.grant
+            .map(|grant| grant.confirmed_at + seconds(self.seconds))
     }
 
     /// When it should pass to the runner-up.
@@ -139,16 +149,25 @@ impl OpenHold {
     /// When to see whether its agent came: with the move, if that follows closely.
     pub fn look_at(&self) -> Time {
         let look = self.asked_at + LOOK_AFTER;
-        if self.move_at() < look + MOVE_LEAD { self.move_at() } else { look }
+        if self.move_at() < look + MOVE_LEAD {
+            self.move_at()
+        } else {
+            look
+        }
     }
 
     /// The hold, as a decision shows it.
     pub fn reservation(&self) -> Option<Reservation> {
-        self.grant.map(|grant| Reservation { reserved_until: grant.reserved_until })
+        self.grant.map(|grant| Reservation {
+            reserved_until: grant.reserved_until,
+        })
     }
 
     fn deadlines(&self) -> impl Iterator<Item = Time> {
-        let ends = self.latest_end().into_iter().flat_map(|end| AFTER_THE_END.map(|wait| end + wait));
+        let ends = self
+            .latest_end()
+            .into_iter()
+            .flat_map(|end| AFTER_THE_END.map(|wait| end + wait));
         [self.look_at(), self.move_at()].into_iter().chain(ends)
     }
 }
@@ -165,7 +184,18 @@ pub struct Doubt {
 
 /// What a card is waiting for, most hopeful first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    ToSchema,
 )]
 pub enum Wait {
     /// An agent that could take it holds another card.
@@ -204,7 +234,11 @@ pub struct Waiting {
 
 /// The current reason that a ready card has no hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Standing {
     /// It waits. No decision is recorded.
     Waiting {
@@ -270,24 +304,37 @@ impl CardState {
 
     /// The granted hold of `decision`, while that is open.
     pub fn reservation_of(&self, decision: &DecisionId) -> Option<Reservation> {
-        self.open.iter().find(|open| open.decision == *decision)?.reservation()
+        self.open
+            .iter()
+            .find(|open| open.decision == *decision)?
+            .reservation()
     }
 
     /// The granted hold that we have not withdrawn. It may have been claimed since the last read.
     pub fn current_hold(&self) -> Option<&OpenHold> {
-        self.open.iter().rfind(|open| open.grant.is_some() && open.withdrawn_at.is_none())
+        self.open
+            .iter()
+            .rfind(|open| open.grant.is_some() && open.withdrawn_at.is_none())
     }
 
     /// The position in `open` of the decision that made `hold`.
     pub fn position_of(&self, hold: &Hold) -> Option<usize> {
         let ladder = self.ladder.id.as_ref().map(DecisionId::as_str);
         let on_our_ladder = ladder.is_some() && hold.decision_id.as_deref() == ladder;
-        self.open.iter().rposition(|open| on_our_ladder && open.agent == hold.agent_id)
+        self.open
+            .iter()
+            .rposition(|open| on_our_ladder && open.agent == hold.agent_id)
     }
 
     /// Whether the ladder has ended, so that only pull can move the card on.
     pub fn is_left_to_pull(&self) -> bool {
-        matches!(self.standing, Some(Standing::Declined { reason: NoChoice::AnyMatch, .. }))
+        matches!(
+            self.standing,
+            Some(Standing::Declined {
+                reason: NoChoice::AnyMatch,
+                ..
+            })
+        )
     }
 
     /// When its wait began, if it waits.
@@ -300,23 +347,48 @@ impl CardState {
 
     /// How long the card waited for `open`, if that is its ladder's first hold.
     pub(crate) fn wait_for_hold(&self, open: &OpenHold) -> Option<Duration> {
-        Some(open.grant.filter(|_| open.tier.step == 1)?.confirmed_at.since(self.ready_since?))
+        Some(
+            open.grant
+                .filter(|_| open.tier.step == 1)?
+                .confirmed_at
+                .since(self.ready_since?),
+        )
     }
 
     pub(crate) fn forget(&mut self) {
-        *self = Self { version: self.version, ..Self::default() };
+        *self = Self {
+            version: self.version,
+            ..Self::default()
+        };
     }
 
     /// The first moment after `now` at which a read of the card could change something.
     pub(crate) fn next_deadline(&self, now: Time) -> Option<Time> {
         let deadlines: Vec<Time> = match (&self.doubt, self.open.last()) {
-            (Some(Doubt { hold: Some(_), until }), Some(asked)) => vec![asked.look_at(), *until],
+            (
+                Some(Doubt {
+                    hold: Some(_),
+                    until,
+                }),
+                Some(asked),
+            ) => vec![asked.look_at(), *until],
             (Some(doubt), _) => vec![doubt.until],
-            (None, Some(OpenHold { withdrawn_at: Some(at), .. })) => vec![*at + seconds(1)],
-            (None, newest) => {
-                newest.into_iter().flat_map(OpenHold::deadlines).chain(self.ladder.retry_at).collect()
-            }
+            (
+                None,
+                Some(OpenHold {
+                    withdrawn_at: Some(at),
+                    ..
+                }),
+            ) => vec![*at + seconds(1)],
+            (None, newest) => newest
+                .into_iter()
+                .flat_map(OpenHold::deadlines)
+                .chain(self.ladder.retry_at)
+                .collect(),
         };
-        deadlines.into_iter().filter(|deadline| *deadline > now).min()
+        deadlines
+            .into_iter()
+            .filter(|deadline| *deadline > now)
+            .min()
     }
 }

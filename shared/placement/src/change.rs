@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use crate::rules::{DOUBT, SEND_DEADLINE};
 use crate::{
-    AgentId, AgentState, Candidates, CardRef, CardState, Decision, DecisionId, Detail, Doubt, Evidence,
-    HoldRequest, NoChoice, Outcome, Rejection, Settlement, StageKey, Tier, Time, View, Wait,
+    AgentId, AgentState, Candidates, CardRef, CardState, Decision, DecisionId, Detail, Doubt,
+    Evidence, HoldRequest, NoChoice, Outcome, Rejection, Settlement, StageKey, Tier, Time, View,
+    Wait,
 };
 
 /// A write to SuperPipeline. It is sent once, and only after its change is stored.
@@ -38,9 +39,20 @@ pub struct Happening {
 #[expect(missing_docs, reason = "the fields are named as the decision's are")]
 pub enum What {
     /// A hold was granted. `ready_for` is how long the card had waited, given for a ladder's first hold.
-    Held { decision: DecisionId, agent: AgentId, tier: Tier, until: Time, ready_for: Option<Duration> },
+    Held {
+        decision: DecisionId,
+        agent: AgentId,
+        tier: Tier,
+        until: Time,
+        ready_for: Option<Duration>,
+    },
     /// A decision chose nobody among `candidates` agents.
-    Declined { decision: DecisionId, reason: NoChoice, tier: Tier, candidates: usize },
+    Declined {
+        decision: DecisionId,
+        reason: NoChoice,
+        tier: Tier,
+        candidates: usize,
+    },
     /// The card began to wait.
     Waiting { on: Wait },
     /// A decision ended. `held_for` is how long its hold kept others away.
@@ -57,7 +69,11 @@ pub enum What {
         ready_for: Option<Duration>,
     },
     /// Pull took a card that had no open decision. `defeated` are the claimant's rejections, if we had any.
-    Pulled { by: Option<AgentId>, defeated: Vec<Rejection>, ready_for: Option<Duration> },
+    Pulled {
+        by: Option<AgentId>,
+        defeated: Vec<Rejection>,
+        ready_for: Option<Duration>,
+    },
 }
 
 /// What to store for one card, all or nothing, provided that no state in it has changed since it was read.
@@ -109,28 +125,51 @@ impl<'a> Draft<'a> {
     /// The agent's state, to change. `None` if it was not read.
     pub fn agent(&mut self, id: &AgentId) -> Option<&mut AgentState> {
         let read = self.view.agents.get(id)?;
-        Some(self.change.agents.entry(id.clone()).or_insert_with(|| read.clone()))
+        Some(
+            self.change
+                .agents
+                .entry(id.clone())
+                .or_insert_with(|| read.clone()),
+        )
     }
 
     pub fn report(&mut self, what: What) {
         if let Some(visit) = &self.change.state.visit {
             let (card, stage) = (self.change.card.clone(), visit.stage.clone());
-            self.change.happenings.push(Happening { card, stage, at: self.now, what });
+            self.change.happenings.push(Happening {
+                card,
+                stage,
+                at: self.now,
+                what,
+            });
         }
     }
 
     /// Puts a write in doubt before it is sent.
     pub fn send(&mut self, hold: Option<(DecisionId, HoldRequest)>) {
         let (decision, hold) = hold.unzip();
-        let doubt = Doubt { hold: decision, until: self.now + DOUBT };
+        let doubt = Doubt {
+            hold: decision,
+            until: self.now + DOUBT,
+        };
         self.change.state.doubt = Some(doubt.clone());
-        self.change.outgoing = Some(Outgoing { hold, send_by: self.now + SEND_DEADLINE, doubt });
+        self.change.outgoing = Some(Outgoing {
+            hold,
+            send_by: self.now + SEND_DEADLINE,
+            doubt,
+        });
     }
 
     /// Releases the hold of the open decision at `position`, through no fault of its agent.
     pub fn release(&mut self, position: usize, why: Detail) {
         self.change.state.open[position].evidence = Evidence::Excused(why);
-        if self.change.state.ladder.retry_at.is_none_or(|at| at <= self.now) {
+        if self
+            .change
+            .state
+            .ladder
+            .retry_at
+            .is_none_or(|at| at <= self.now)
+        {
             self.send(None);
         }
     }
@@ -139,12 +178,16 @@ impl<'a> Draft<'a> {
     pub fn finish(mut self) -> Option<Change> {
         let state = &mut self.change.state;
         if let Some(deadline) = state.next_deadline(self.now) {
-            let a_timer_comes_in_time = state.wake.is_some_and(|wake| self.now < wake && wake <= deadline);
+            let a_timer_comes_in_time = state
+                .wake
+                .is_some_and(|wake| self.now < wake && wake <= deadline);
             if !a_timer_comes_in_time {
                 (state.wake, self.change.timer) = (Some(deadline), Some(deadline));
             }
         }
-        self.change.agents.retain(|id, state| self.view.agents.get(id) != Some(state));
+        self.change
+            .agents
+            .retain(|id, state| self.view.agents.get(id) != Some(state));
         (self.change.state != self.view.cards[&self.change.card].state).then_some(self.change)
     }
 }

@@ -23,25 +23,33 @@ impl CardView {
         if card.attempt_count <= visit.attempts {
             return None;
         }
-        let (by, run, at_our_stage, at) =
-            match self.runs.as_ref().and_then(|runs| runs.get(visit.attempts as usize)) {
-                Some(run) => (
-                    Some(run.agent_id.clone()),
-                    Some(run.run_id.clone()),
-                    run.stage_key == visit.stage,
-                    run.started_at,
-                ),
-                // The card itself tells only of its newest run.
-                None if card.attempt_count == visit.attempts + 1 => {
-                    let at = card.current_run.as_ref().and(card.state_since);
-                    (card.last_agent.clone(), card.current_run.clone(), true, at)
-                }
-                None => (None, None, true, None),
-            };
-        let defeated = by.as_ref().filter(|_| at_our_stage).and_then(|agent| self.state.barred.get(agent));
+        let (by, run, at_our_stage, at) = match self
+            .runs
+            .as_ref()
+            .and_then(|runs| runs.get(visit.attempts as usize))
+        {
+            Some(run) => (
+                Some(run.agent_id.clone()),
+                Some(run.run_id.clone()),
+                run.stage_key == visit.stage,
+                run.started_at,
+            ),
+            // The card itself tells only of its newest run.
+            None if card.attempt_count == visit.attempts + 1 => {
+                let at = card.current_run.as_ref().and(card.state_since);
+                (card.last_agent.clone(), card.current_run.clone(), true, at)
+            }
+            None => (None, None, true, None),
+        };
+        let defeated = by
+            .as_ref()
+            .filter(|_| at_our_stage)
+            .and_then(|agent| self.state.barred.get(agent));
         Some(Claim {
             defeated: defeated.cloned().unwrap_or_default(),
-            ready_for: at.zip(self.state.ready_since).map(|(claimed, ready)| claimed.since(ready)),
+            ready_for: at
+                .zip(self.state.ready_since)
+                .map(|(claimed, ready)| claimed.since(ready)),
             by,
             run,
             at_our_stage,
@@ -56,9 +64,17 @@ impl Claim {
             return Outcome::unclaimed(Status::Superseded, Detail::CardMoved, now);
         }
         let by_chosen = chosen.is_some() && self.by.as_ref() == chosen;
-        let defeated = if by_chosen { Vec::new() } else { self.defeated.clone() };
+        let defeated = if by_chosen {
+            Vec::new()
+        } else {
+            self.defeated.clone()
+        };
         Outcome {
-            status: if by_chosen { Status::Claimed } else { Status::ClaimedByOther },
+            status: if by_chosen {
+                Status::Claimed
+            } else {
+                Status::ClaimedByOther
+            },
             by: self.by.clone(),
             at: Some(now),
             detail: (!defeated.is_empty()).then_some(Detail::RuleDefeated),

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
-use crate::{AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rejection, RunId, StageKey, Time};
+use crate::{
+    AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rejection, RunId, StageKey, Time,
+};
 
 /// The name of the rules that this release places by.
 pub const POLICY: &str = "fair-match-stage-success-lru@1";
@@ -21,7 +23,18 @@ pub struct Requires {
 
 /// The rungs of a ladder.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -156,7 +169,14 @@ pub struct Outcome {
 impl Outcome {
     /// An end that no claim caused.
     pub fn unclaimed(status: Status, detail: Detail, at: Time) -> Self {
-        Self { status, by: None, at: Some(at), detail: Some(detail), run_id: None, defeated: Vec::new() }
+        Self {
+            status,
+            by: None,
+            at: Some(at),
+            detail: Some(detail),
+            run_id: None,
+            defeated: Vec::new(),
+        }
     }
 }
 

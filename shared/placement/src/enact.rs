@@ -8,8 +8,8 @@ use crate::assess::Question;
 use crate::change::Draft;
 use crate::rules::{DOUBT, PROBATION_HOLD_SECONDS, seconds};
 use crate::{
-    Action, AgentId, Card, Change, Decision, DecisionId, Evidence, HoldRequest, Learned, Lease, NoChoice,
-    OpenHold, POLICY, Plan, Standing, Step, TierName, Time, View, Visit, Waiting, What,
+    Action, AgentId, Card, Change, Decision, DecisionId, Evidence, HoldRequest, Learned, Lease,
+    NoChoice, OpenHold, POLICY, Plan, Standing, Step, TierName, Time, View, Visit, Waiting, What,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -30,23 +30,44 @@ impl Plan {
         let question = view.question(&step.card, now)?;
         let decision = || blank_decision(id, step, card, &question);
         match &step.action {
-            Action::Hold { agent_id, yielded, learned } => {
-                let taken_earlier = |agent: &AgentId| self.turn_of.get(agent).map(|turn| *turn < step.turn);
-                let suffix = learned.as_ref().and_then(Learned::policy_suffix).unwrap_or_default();
-                let (policy, yielded, learned) =
-                    (format!("{POLICY}{suffix}"), yielded.clone(), learned.clone());
-                let decision = Decision { policy, yielded, learned, ..decision() };
+            Action::Hold {
+                agent_id,
+                yielded,
+                learned,
+            } => {
+                let taken_earlier =
+                    |agent: &AgentId| self.turn_of.get(agent).map(|turn| *turn < step.turn);
+                let suffix = learned
+                    .as_ref()
+                    .and_then(Learned::policy_suffix)
+                    .unwrap_or_default();
+                let (policy, yielded, learned) = (
+                    format!("{POLICY}{suffix}"),
+                    yielded.clone(),
+                    learned.clone(),
+                );
+                let decision = Decision {
+                    policy,
+                    yielded,
+                    learned,
+                    ..decision()
+                };
                 draft.hold(
                     decision,
                     step,
                     agent_id,
-                    Question { taken_earlier: &taken_earlier, ..question },
+                    Question {
+                        taken_earlier: &taken_earlier,
+                        ..question
+                    },
                 )?;
             }
             Action::Wait(waiting) => draft.wait(waiting),
             Action::Decline { reason } => draft.decline(decision(), step, *reason),
             Action::Release => {
-                let Evidence::Excused(why) = draft.change.state.open.first()?.evidence else { return None };
+                let Evidence::Excused(why) = draft.change.state.open.first()?.evidence else {
+                    return None;
+                };
                 draft.release(0, why);
             }
         }
@@ -86,14 +107,25 @@ impl Draft<'_> {
         question: Question,
     ) -> Option<()> {
         let (now, rules, member) = (self.now, &self.view.rules, question.pool.member(agent_id)?);
-        let usual =
-            if step.tier.name == TierName::Winner { rules.winner_seconds } else { rules.runner_up_seconds };
-        let agent = self.agent(agent_id).filter(|agent| agent.live_lease(now).is_none())?;
+        let usual = if step.tier.name == TierName::Winner {
+            rules.winner_seconds
+        } else {
+            rules.runner_up_seconds
+        };
+        let agent = self
+            .agent(agent_id)
+            .filter(|agent| agent.live_lease(now).is_none())?;
         let last_seen = member.load.last_seen;
-        let length = agent.probation_given(last_seen).map_or(usual, |_| usual.min(PROBATION_HOLD_SECONDS));
+        let length = agent
+            .probation_given(last_seen)
+            .map_or(usual, |_| usual.min(PROBATION_HOLD_SECONDS));
         let until = now + DOUBT + seconds(length);
         agent.take_lease(
-            Lease { decision: Some(decision.id.clone()), card: step.card.clone(), until },
+            Lease {
+                decision: Some(decision.id.clone()),
+                card: step.card.clone(),
+                until,
+            },
             member.limits(),
             now,
         );
@@ -112,10 +144,22 @@ impl Draft<'_> {
             withdrawn_at: None,
             fault: None,
         });
-        let ladder_id = state.ladder.id.get_or_insert_with(|| decision.id.clone()).clone();
-        let request = HoldRequest { agent_id: agent_id.clone(), ttl_seconds: length, decision_id: ladder_id };
+        let ladder_id = state
+            .ladder
+            .id
+            .get_or_insert_with(|| decision.id.clone())
+            .clone();
+        let request = HoldRequest {
+            agent_id: agent_id.clone(),
+            ttl_seconds: length,
+            decision_id: ladder_id,
+        };
         self.send(Some((decision.id.clone(), request)));
-        let decision = Decision { chosen: Some(agent_id.clone()), hold_seconds: Some(length), ..decision };
+        let decision = Decision {
+            chosen: Some(agent_id.clone()),
+            hold_seconds: Some(length),
+            ..decision
+        };
         self.change.decision = Some((decision, question.assess().candidates));
         Some(())
     }
@@ -123,9 +167,11 @@ impl Draft<'_> {
     fn wait(&mut self, waiting: &Waiting) {
         let now = self.now;
         let since = match &self.change.state.standing {
-            Some(Standing::Waiting { waiting: noted, noted_at, .. })
-                if noted == waiting || now < *noted_at + WAIT_NOTED_EVERY =>
-            {
+            Some(Standing::Waiting {
+                waiting: noted,
+                noted_at,
+                ..
+            }) if noted == waiting || now < *noted_at + WAIT_NOTED_EVERY => {
                 return;
             }
             Some(Standing::Waiting { since, .. }) => *since,
@@ -134,14 +180,20 @@ impl Draft<'_> {
                 now
             }
         };
-        self.change.state.standing =
-            Some(Standing::Waiting { waiting: waiting.clone(), since, noted_at: now });
+        self.change.state.standing = Some(Standing::Waiting {
+            waiting: waiting.clone(),
+            since,
+            noted_at: now,
+        });
     }
 
     fn decline(&mut self, decision: Decision, step: &Step, reason: NoChoice) {
         let (verdict, tier) = (step.assessment.verdict().to_owned(), step.tier);
-        if let Some(Standing::Declined { reason: standing, verdict: recorded, .. }) =
-            &self.change.state.standing
+        if let Some(Standing::Declined {
+            reason: standing,
+            verdict: recorded,
+            ..
+        }) = &self.change.state.standing
             && (*standing, recorded) == (reason, &verdict)
         {
             return;
@@ -160,6 +212,12 @@ impl Draft<'_> {
             since: self.now,
             verdict,
         });
-        self.change.decision = Some((Decision { reason: Some(reason), ..decision }, candidates));
+        self.change.decision = Some((
+            Decision {
+                reason: Some(reason),
+                ..decision
+            },
+            candidates,
+        ));
     }
 }

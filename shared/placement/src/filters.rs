@@ -41,7 +41,9 @@ fn not_now_if(rejected: bool, wait: Wait) -> Check {
 impl Subject<'_> {
     /// Every filter that applies, in order, with no early exit.
     pub fn checks(&self) -> impl Iterator<Item = (Filter, Check)> {
-        Filter::iter().map(|filter| (filter, self.check(filter))).filter(|(_, check)| *check != Unlisted)
+        Filter::iter()
+            .map(|filter| (filter, self.check(filter)))
+            .filter(|(_, check)| *check != Unlisted)
     }
 
     pub fn check(&self, filter: Filter) -> Check {
@@ -70,7 +72,13 @@ impl Subject<'_> {
     }
 
     fn station(&self, need: fn(&Needs) -> Vec<String>) -> Check {
-        match self.member.unmet.as_ref().filter(|_| !need(self.needs).is_empty()).map(need) {
+        match self
+            .member
+            .unmet
+            .as_ref()
+            .filter(|_| !need(self.needs).is_empty())
+            .map(need)
+        {
             None => Unlisted,
             Some(missing) if missing.is_empty() => Pass,
             Some(missing) => Never(missing),
@@ -78,17 +86,30 @@ impl Subject<'_> {
     }
 
     fn policy(&self) -> Check {
-        let is_outage = matches!(self.member.policy, PolicyFact::Unanswered { .. }) && self.has_principal();
+        let is_outage =
+            matches!(self.member.policy, PolicyFact::Unanswered { .. }) && self.has_principal();
         let denied = self.policy_verdict().is_some_and(|verdict| !verdict.allow);
-        if is_outage { not_now_if(denied, Wait::Policy) } else { never_if(denied) }
+        if is_outage {
+            not_now_if(denied, Wait::Policy)
+        } else {
+            never_if(denied)
+        }
     }
 
     pub fn policy_verdict(&self) -> Option<PolicyVerdict> {
         match &self.member.policy {
             PolicyFact::Unasked => None,
             PolicyFact::Unanswered { allow } => {
-                let reason = if self.has_principal() { "policy-unread" } else { "no-principal" };
-                Some(PolicyVerdict { allow: *allow, reasons: vec![reason.to_owned()], policy_version: None })
+                let reason = if self.has_principal() {
+                    "policy-unread"
+                } else {
+                    "no-principal"
+                };
+                Some(PolicyVerdict {
+                    allow: *allow,
+                    reasons: vec![reason.to_owned()],
+                    policy_version: None,
+                })
             }
             PolicyFact::Answered(answer) => {
                 let reached = answer
@@ -98,7 +119,11 @@ impl Subject<'_> {
                 let reached: Vec<_> = reached.map(|limit| format!("limit:{}", limit.id)).collect();
                 Some(PolicyVerdict {
                     allow: answer.allow && reached.is_empty(),
-                    reasons: if reached.is_empty() { answer.reasons.clone() } else { reached },
+                    reasons: if reached.is_empty() {
+                        answer.reasons.clone()
+                    } else {
+                        reached
+                    },
                     policy_version: answer.policy_version,
                 })
             }
@@ -113,7 +138,11 @@ impl Subject<'_> {
     fn health(&self) -> Check {
         let is_busy = self.member.objections.concurrency || self.idle() == NotNow(Wait::Load);
         let unhealthy = !self.member.load.healthy;
-        if is_busy { not_now_if(unhealthy, Wait::Load) } else { never_if(unhealthy) }
+        if is_busy {
+            not_now_if(unhealthy, Wait::Load)
+        } else {
+            never_if(unhealthy)
+        }
     }
 
     fn idle(&self) -> Check {
@@ -122,7 +151,10 @@ impl Subject<'_> {
         if load.capacity == 0 {
             return never_if(true);
         }
-        not_now_if(load.in_flight.max(claimed_since.into()) >= load.capacity, Wait::Load)
+        not_now_if(
+            load.in_flight.max(claimed_since.into()) >= load.capacity,
+            Wait::Load,
+        )
     }
 
     fn no_show(&self) -> Check {
@@ -131,11 +163,23 @@ impl Subject<'_> {
     }
 
     fn accepted(&self) -> Check {
-        let refused = self.ladder.refused.get(self.member.id()).is_some_and(|until| self.now < *until);
-        if refused { NotNow(Wait::Refusals) } else { Unlisted }
+        let refused = self
+            .ladder
+            .refused
+            .get(self.member.id())
+            .is_some_and(|until| self.now < *until);
+        if refused {
+            NotNow(Wait::Refusals)
+        } else {
+            Unlisted
+        }
     }
 
     fn drain(&self) -> Check {
-        if self.state.is_drained(self.now) { never_if(true) } else { Unlisted }
+        if self.state.is_drained(self.now) {
+            never_if(true)
+        } else {
+            Unlisted
+        }
     }
 }

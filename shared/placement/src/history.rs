@@ -104,17 +104,29 @@ impl LaneHistory {
                 sums.weighted_marks += weight * mark;
             }
         }
-        Self { weighed_at: now, by_executor }
+        Self {
+            weighed_at: now,
+            by_executor,
+        }
     }
 
     /// The record of `executor` at `now`.
-    pub fn of(&self, executor: Option<&PrincipalId>, rules: HistoryRules, now: Time) -> StageHistory {
+    pub fn of(
+        &self,
+        executor: Option<&PrincipalId>,
+        rules: HistoryRules,
+        now: Time,
+    ) -> StageHistory {
         let Some(sums) = executor.and_then(|id| self.by_executor.get(id)) else {
             return StageHistory::NEUTRAL;
         };
         let faded = fade(self.weighed_at, now, rules);
         let rate = |samples: u32, good: f64, all: f64| {
-            if samples < rules.min_sample { NEUTRAL_RATE } else { (good * faded + 1.0) / (all * faded + 2.0) }
+            if samples < rules.min_sample {
+                NEUTRAL_RATE
+            } else {
+                (good * faded + 1.0) / (all * faded + 2.0)
+            }
         };
         let outcome_rate = rate(sums.runs, sums.success_weight, sums.weight);
         let verdict_rate = rate(sums.verdicts, sums.weighted_marks, sums.marked_weight);
@@ -143,7 +155,12 @@ mod tests {
 
     fn record(runs: &[(bool, Option<f64>)], weighed_at: Time, asked_at: Time) -> StageHistory {
         let (executor, rules) = (PrincipalId::from("prn_1"), Rules::default().history);
-        let run = |&(succeeded, mark)| PastRun { executor: executor.clone(), succeeded, at: NOW, mark };
+        let run = |&(succeeded, mark)| PastRun {
+            executor: executor.clone(),
+            succeeded,
+            at: NOW,
+            mark,
+        };
         LaneHistory::new(&runs.iter().map(run).collect::<Vec<_>>(), rules, weighed_at).of(
             Some(&executor),
             rules,
@@ -153,8 +170,15 @@ mod tests {
 
     #[test]
     fn the_record_is_the_mean_of_two_smoothed_rates() {
-        assert_eq!(record(&[(true, None), (true, None), (false, None)], NOW, NOW).stage_record, 0.55);
-        let marked = record(&[(true, Some(1.0)), (true, Some(0.0)), (true, Some(0.0))], NOW, NOW);
+        assert_eq!(
+            record(&[(true, None), (true, None), (false, None)], NOW, NOW).stage_record,
+            0.55
+        );
+        let marked = record(
+            &[(true, Some(1.0)), (true, Some(0.0)), (true, Some(0.0))],
+            NOW,
+            NOW,
+        );
         assert_eq!((marked.outcome_rate, marked.verdict_rate), (0.8, 0.4));
     }
 

@@ -152,7 +152,10 @@ pub struct CardRef {
 impl CardRef {
     /// The card `card_id` of board `board_id`.
     pub fn new(board_id: &BoardId, card_id: &CardId) -> Self {
-        Self { board_id: board_id.clone(), card_id: card_id.clone() }
+        Self {
+            board_id: board_id.clone(),
+            card_id: card_id.clone(),
+        }
     }
 }
 
@@ -168,9 +171,12 @@ mod tests {
 
     #[test]
     fn an_id_that_could_leave_its_path_segment_is_refused() {
-        for text in
-            ["brd_00000000000000a", "brd_00000000000000A1", "brd_0000000000000/..", "card_00000000000000a1"]
-        {
+        for text in [
+            "brd_00000000000000a",
+            "brd_00000000000000A1",
+            "brd_0000000000000/..",
+            "card_00000000000000a1",
+        ] {
             assert_eq!(text.parse::<BoardId>(), Err(BadId("board")), "{text}");
         }
     }
@@ -178,6 +184,11 @@ mod tests {
     #[test]
     fn any_number_makes_a_valid_id() {
         assert_eq!(BoardId::from(0xa1).as_str(), "brd_00000000000000a1");
-        assert!(DecisionId::from(u128::MAX).as_str().parse::<DecisionId>().is_ok());
+        assert!(
+            DecisionId::from(u128::MAX)
+                .as_str()
+                .parse::<DecisionId>()
+                .is_ok()
+        );
     }
 }

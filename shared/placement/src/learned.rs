@@ -34,9 +34,11 @@ impl Learned {
     /// The probability with which this model, or the formula for `None`, was to place the card.
     pub fn share_of(&self, version: Option<u32>) -> f64 {
         match version {
-            Some(version) => {
-                self.models.iter().find(|model| model.version == version).map_or(0.0, |model| model.share)
-            }
+            Some(version) => self
+                .models
+                .iter()
+                .find(|model| model.version == version)
+                .map_or(0.0, |model| model.share),
             None => 1.0 - self.models.iter().map(|model| model.share).sum::<f64>(),
         }
     }

@@ -70,7 +70,9 @@ impl Matching<'_> {
 
     /// Moves `card` to the best agent whose owner can go elsewhere, and closes that agent for good.
     fn improve(&mut self, card: usize) {
-        let Some(current) = self.agent_of[card] else { return };
+        let Some(current) = self.agent_of[card] else {
+            return;
+        };
         self.card_of[current] = None;
         let mut dead_ends = Vec::new();
         for &agent in self.wishes[card] {
@@ -106,22 +108,39 @@ mod tests {
     const AGENTS: usize = 5;
 
     fn every_assignment(wishes: &[&[usize]]) -> Vec<Vec<Option<usize>>> {
-        let Some((last, earlier)) = wishes.split_last() else { return vec![Vec::new()] };
-        let extend = |start: Vec<Option<usize>>| {
-            let free = last.iter().map(|agent| Some(*agent)).filter(|agent| !start.contains(agent));
-            free.chain([None]).map(|agent| [start.as_slice(), &[agent]].concat()).collect::<Vec<_>>()
+        let Some((last, earlier)) = wishes.split_last() else {
+            return vec![Vec::new()];
         };
-        every_assignment(earlier).into_iter().flat_map(extend).collect()
+        let extend = |start: Vec<Option<usize>>| {
+            let free = last
+                .iter()
+                .map(|agent| Some(*agent))
+                .filter(|agent| !start.contains(agent));
+            free.chain([None])
+                .map(|agent| [start.as_slice(), &[agent]].concat())
+                .collect::<Vec<_>>()
+        };
+        every_assignment(earlier)
+            .into_iter()
+            .flat_map(extend)
+            .collect()
     }
 
     /// Less is better: fewest unplaced, then the earliest placed, then the best ranks in order.
-    fn cost(wishes: &[&[usize]], assignment: &[Option<usize>]) -> (usize, Vec<bool>, Vec<Option<usize>>) {
+    fn cost(
+        wishes: &[&[usize]],
+        assignment: &[Option<usize>],
+    ) -> (usize, Vec<bool>, Vec<Option<usize>>) {
         let unplaced: Vec<_> = assignment.iter().map(Option::is_none).collect();
         let ranks = assignment
             .iter()
             .zip(wishes)
             .map(|(got, wished)| wished.iter().position(|agent| Some(*agent) == *got));
-        (unplaced.iter().filter(|is| **is).count(), unplaced, ranks.collect())
+        (
+            unplaced.iter().filter(|is| **is).count(),
+            unplaced,
+            ranks.collect(),
+        )
     }
 
     proptest! {

@@ -60,6 +60,11 @@ impl Board {
 
     /// Whether cards are placed on it at `now`, given any pause of the whole workspace.
     pub fn is_placing(&self, all_paused: Option<&Stop>, now: Time) -> bool {
-        self.enabled && !self.paused.iter().chain(all_paused).any(|pause| pause.holds_at(now))
+        self.enabled
+            && !self
+                .paused
+                .iter()
+                .chain(all_paused)
+                .any(|pause| pause.holds_at(now))
     }
 }

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use crate::assess::{Assessment, Question};
 use crate::matching::assign;
 use crate::{
-    AgentId, BoardId, Candidates, Card, CardRef, CardView, Evidence, Fairness, Learned, NoChoice, Ranker,
-    Ranking, StageKey, Tier, TierName, Time, View, Wait, Waiting, Yielded,
+    AgentId, BoardId, Candidates, Card, CardRef, CardView, Evidence, Fairness, Learned, NoChoice,
+    Ranker, Ranking, StageKey, Tier, TierName, Time, View, Wait, Waiting, Yielded,
 };
 
 /// What to do with a due card.
@@ -100,7 +100,12 @@ impl Due<'_> {
             (Some(_), _) => return None,
         };
         let tier = match action {
-            Action::Decline { reason: NoChoice::AnyMatch } => Tier { name: TierName::AnyMatch, ..self.tier },
+            Action::Decline {
+                reason: NoChoice::AnyMatch,
+            } => Tier {
+                name: TierName::AnyMatch,
+                ..self.tier
+            },
             _ => self.tier,
         };
         Some(Step {
@@ -149,8 +154,10 @@ fn foregone(question: &Question, assessment: &Assessment, step: u32, top_k: u32)
 impl View {
     /// Plans every due card. `ranker` may reorder a card's eligible agents, and nothing more.
     pub fn plan(&self, ranker: &dyn Ranker, now: Time) -> Plan {
-        let (decided, competing): (Vec<_>, Vec<_>) =
-            self.due_cards(now).into_iter().partition(|due| due.foregone.is_some());
+        let (decided, competing): (Vec<_>, Vec<_>) = self
+            .due_cards(now)
+            .into_iter()
+            .partition(|due| due.foregone.is_some());
         let mut plan = match_together(self.in_fair_order(competing), ranker, now);
         let decided = decided
             .into_iter()
@@ -165,10 +172,16 @@ impl View {
         let mut assessed = HashMap::new();
         let mut cards = Vec::new();
         for (at, seen) in self.cards.iter().filter(|(_, seen)| seen.is_due(now)) {
-            let (Some(card), Some(question)) = (seen.card(), self.question(at, now)) else { continue };
+            let (Some(card), Some(question)) = (seen.card(), self.question(at, now)) else {
+                continue;
+            };
             let (ladder, step) = (question.ladder, question.ladder.next_step());
-            let same_answers =
-                (&at.board_id, std::ptr::from_ref(question.pool), &ladder.passed_over, &ladder.refused);
+            let same_answers = (
+                &at.board_id,
+                std::ptr::from_ref(question.pool),
+                &ladder.passed_over,
+                &ladder.refused,
+            );
             let (assessment, foregone) = (assessed.entry(same_answers))
                 .or_insert_with(|| {
                     let assessment = question.assess();
@@ -176,11 +189,25 @@ impl View {
                     (Arc::new(assessment), action)
                 })
                 .clone();
-            let name = if step == 1 { TierName::Winner } else { TierName::RunnerUp };
-            cards.push(Due { at, card, seen, tier: Tier { name, step }, assessment, foregone });
+            let name = if step == 1 {
+                TierName::Winner
+            } else {
+                TierName::RunnerUp
+            };
+            cards.push(Due {
+                at,
+                card,
+                seen,
+                tier: Tier { name, step },
+                assessment,
+                foregone,
+            });
         }
         cards.sort_by(|one, other| {
-            one.at.board_id.cmp(&other.at.board_id).then_with(|| one.card.pull_order(other.card))
+            one.at
+                .board_id
+                .cmp(&other.at.board_id)
+                .then_with(|| one.card.pull_order(other.card))
         });
         cards
     }
@@ -202,8 +229,14 @@ impl View {
         let mut ordered = BTreeMap::new();
         for due in by_board {
             let board = &due.at.board_id;
-            let round = rounds.entry(board).and_modify(|round| *round += 1).or_default();
-            let waiting_since = due.card.ready_since().max(last_turns.get(board).copied().flatten());
+            let round = rounds
+                .entry(board)
+                .and_modify(|round| *round += 1)
+                .or_default();
+            let waiting_since = due
+                .card
+                .ready_since()
+                .max(last_turns.get(board).copied().flatten());
             ordered.insert((*round, waiting_since, board), due);
         }
         ordered.into_values().collect()
@@ -232,14 +265,24 @@ impl Numbering {
 fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
     let (mut numbering, mut by_formula) = (Numbering::default(), HashMap::new());
     let (mut wishes, mut learned) = (Vec::new(), Vec::new());
-    for Due { at, card, tier, assessment, .. } in &cards {
+    for Due {
+        at,
+        card,
+        tier,
+        assessment,
+        ..
+    } in &cards
+    {
         let formula = by_formula
             .entry(Arc::as_ptr(assessment))
             .or_insert_with(|| numbering.of(&assessment.ranked))
             .clone();
         let ranking = ranker.rank(at, &card.stage, *tier, &assessment.candidates, now);
-        let (order, said) = ranking.map(|ranking| (ranking.order, ranking.learned)).unzip();
-        let sorted = |numbers: &[usize]| itertools::sorted(numbers.iter().copied()).collect::<Vec<_>>();
+        let (order, said) = ranking
+            .map(|ranking| (ranking.order, ranking.learned))
+            .unzip();
+        let sorted =
+            |numbers: &[usize]| itertools::sorted(numbers.iter().copied()).collect::<Vec<_>>();
         let reordered = order
             .flatten()
             .map(|order| numbering.of(&order))
@@ -249,9 +292,15 @@ fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
     }
 
     let agents = numbering.agents;
-    let assigned = assign(&wishes.iter().map(AsRef::as_ref).collect::<Vec<_>>(), agents.len());
-    let turns: HashMap<usize, usize> =
-        assigned.iter().enumerate().filter_map(|(turn, agent)| Some(((*agent)?, turn))).collect();
+    let assigned = assign(
+        &wishes.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+        agents.len(),
+    );
+    let turns: HashMap<usize, usize> = assigned
+        .iter()
+        .enumerate()
+        .filter_map(|(turn, agent)| Some(((*agent)?, turn)))
+        .collect();
     let refs: Vec<_> = cards.iter().map(|due| due.at).collect();
     let mut outbid = HashMap::new();
     let mut steps = Vec::new();
@@ -259,11 +308,21 @@ fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
         let action = match assigned[turn] {
             Some(agent) => {
                 let mut better = wishes[turn].iter().take_while(|wished| **wished != agent);
-                let given_up = better
-                    .find_map(|wished| turns.get(wished).filter(|to| **to > turn).map(|to| (*wished, *to)));
-                let yielded = given_up
-                    .map(|(wished, to)| Yielded { agent_id: agents[wished].clone(), to: refs[to].clone() });
-                Action::Hold { agent_id: agents[agent].clone(), yielded, learned }
+                let given_up = better.find_map(|wished| {
+                    turns
+                        .get(wished)
+                        .filter(|to| **to > turn)
+                        .map(|to| (*wished, *to))
+                });
+                let yielded = given_up.map(|(wished, to)| Yielded {
+                    agent_id: agents[wished].clone(),
+                    to: refs[to].clone(),
+                });
+                Action::Hold {
+                    agent_id: agents[agent].clone(),
+                    yielded,
+                    learned,
+                }
             }
             None => {
                 let waiting = outbid
@@ -274,5 +333,11 @@ fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
         };
         steps.extend(due.step(action, turn));
     }
-    Plan { steps, turn_of: turns.into_iter().map(|(agent, turn)| (agents[agent].clone(), turn)).collect() }
+    Plan {
+        steps,
+        turn_of: turns
+            .into_iter()
+            .map(|(agent, turn)| (agents[agent].clone(), turn))
+            .collect(),
+    }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    AgentEligibility, AgentId, Candidate, DirectLoad, Eligibility, Identity, LaneHistory, Limit, Listed,
-    Needs, Objections, PolicyAnswer, PrincipalId, RosterRow, Rules, Source, Stage, StageHistory, Station,
-    StationId, Time,
+    AgentEligibility, AgentId, Candidate, DirectLoad, Eligibility, Identity, LaneHistory, Limit,
+    Listed, Needs, Objections, PolicyAnswer, PrincipalId, RosterRow, Rules, Source, Stage,
+    StageHistory, Station, StationId, Time,
 };
 
 const HEARTBEAT_MAX_AGE: Duration = Duration::from_hours(1);
@@ -50,7 +50,9 @@ impl Load {
     fn of_direct(load: &DirectLoad, read_at: Time, now: Time) -> Self {
         let recent = now - HEARTBEAT_MAX_AGE..=now + HEARTBEAT_MAX_LEAD;
         Self {
-            healthy: load.last_heartbeat_at.is_some_and(|at| recent.contains(&at)),
+            healthy: load
+                .last_heartbeat_at
+                .is_some_and(|at| recent.contains(&at)),
             in_flight: load.in_flight.unwrap_or(load.capacity),
             capacity: load.capacity,
             last_seen: load.last_heartbeat_at,
@@ -123,7 +125,13 @@ fn rows_by_principal(roster: &[RosterRow]) -> HashMap<&PrincipalId, &RosterRow> 
 
 impl Pool {
     /// Joins `eligibility` with the other signals. The policy comes after: see [`Pool::apply_policy`].
-    pub fn new(stage: &Stage, eligibility: &Eligibility, signals: Signals, rules: &Rules, now: Time) -> Self {
+    pub fn new(
+        stage: &Stage,
+        eligibility: &Eligibility,
+        signals: Signals,
+        rules: &Rules,
+        now: Time,
+    ) -> Self {
         let listed = |agent: &AgentEligibility| Listed {
             agent_id: agent.agent_id.clone(),
             principal_id: agent.principal_id.clone(),
@@ -136,12 +144,14 @@ impl Pool {
         for (position, agent) in eligibility.agents.iter().enumerate() {
             let principal = agent.principal_id.as_ref();
             let row = principal.and_then(|id| rows.get(id).copied());
-            let history = signals.history.map(|lane| lane.of(principal, rules.history, now));
+            let history = signals
+                .history
+                .map(|lane| lane.of(principal, rules.history, now));
             let load = match row {
                 Some(row) => row.enabled.then(|| Load::of_row(row, roster_read_at)),
-                None => signals
-                    .load
-                    .and_then(|(all, at)| Some(Load::of_direct(all.get(&agent.agent_id)?, at, now))),
+                None => signals.load.and_then(|(all, at)| {
+                    Some(Load::of_direct(all.get(&agent.agent_id)?, at, now))
+                }),
             };
             if load.is_none() && row.is_none() && history.is_none_or(|history| history.runs == 0) {
                 continue;
@@ -150,18 +160,29 @@ impl Pool {
                 agent_id: agent.agent_id.clone(),
                 principal_id: agent.principal_id.clone(),
                 station_id: row.and_then(|row| row.station_id.clone()),
-                source: Some(if row.is_some() { Source::Roster } else { Source::Direct }),
+                source: Some(if row.is_some() {
+                    Source::Roster
+                } else {
+                    Source::Direct
+                }),
             };
             let Some(load) = load else {
                 let plain = workspace[position].as_outsider(false);
-                notable_outsiders
-                    .push((position, Candidate { candidate: identity, stage_history: history, ..plain }));
+                notable_outsiders.push((
+                    position,
+                    Candidate {
+                        candidate: identity,
+                        stage_history: history,
+                        ..plain
+                    },
+                ));
                 continue;
             };
             let unmet = signals.stations.map(|stations| {
-                stage
-                    .needs
-                    .unmet_by(identity.station_id.as_ref().and_then(|id| stations.get(id)), rules.min_proof)
+                stage.needs.unmet_by(
+                    identity.station_id.as_ref().and_then(|id| stations.get(id)),
+                    rules.min_proof,
+                )
             });
             let objections = agent.objections;
             members.push(Member {
@@ -198,7 +219,10 @@ impl Pool {
 
     /// The principals that the policy must be asked about.
     pub fn policy_subjects(&self) -> impl Iterator<Item = &PrincipalId> {
-        let granted = self.members.iter().filter(|member| !member.objections.grant);
+        let granted = self
+            .members
+            .iter()
+            .filter(|member| !member.objections.grant);
         granted.filter_map(|member| member.identity.principal_id.as_ref())
     }
 
@@ -208,9 +232,17 @@ impl Pool {
         answer: impl Fn(&PrincipalId) -> Option<PolicyAnswer>,
         workspace_has_no_policy: bool,
     ) {
-        for member in self.members.iter_mut().filter(|member| !member.objections.grant) {
-            member.policy = (member.identity.principal_id.as_ref().and_then(&answer))
-                .map_or(PolicyFact::Unanswered { allow: workspace_has_no_policy }, PolicyFact::Answered);
+        for member in self
+            .members
+            .iter_mut()
+            .filter(|member| !member.objections.grant)
+        {
+            member.policy = (member.identity.principal_id.as_ref().and_then(&answer)).map_or(
+                PolicyFact::Unanswered {
+                    allow: workspace_has_no_policy,
+                },
+                PolicyFact::Answered,
+            );
         }
     }
 

@@ -13,7 +13,9 @@ pub const LANDING_BOUND: Duration = Duration::from_secs(15);
 /// Assumed: the clocks of two of our functions differ by no more than this.
 pub const CLOCK_ALLOWANCE: Duration = Duration::from_secs(2);
 /// How long after it was planned an unanswered write stays in doubt.
-pub const DOUBT: Duration = SEND_DEADLINE.saturating_add(LANDING_BOUND).saturating_add(CLOCK_ALLOWANCE);
+pub const DOUBT: Duration = SEND_DEADLINE
+    .saturating_add(LANDING_BOUND)
+    .saturating_add(CLOCK_ALLOWANCE);
 /// An agent polls every 5 s, so by now one that is coming has come.
 pub const LOOK_AFTER: Duration = Duration::from_secs(8);
 /// A hold moves to the runner-up this long before it would end, which leaves pull no gap.
@@ -86,7 +88,11 @@ impl Default for Rules {
             station_filters: true,
             min_proof: Proof::Declared,
             policy: false,
-            history: HistoryRules { days: 30, min_sample: 3, half_life_days: 7 },
+            history: HistoryRules {
+                days: 30,
+                min_sample: 3,
+                half_life_days: 7,
+            },
         }
     }
 }

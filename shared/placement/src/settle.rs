@@ -9,22 +9,30 @@ use crate::filters::Check;
 use crate::pool::Member;
 use crate::rules::{CLOCK_ALLOWANCE, seconds};
 use crate::{
-    AgentState, CardRef, CardView, Change, Detail, Evidence, Filter, NotReady, OpenHold, Outcome, Settlement,
-    Sight, Standing, Status, Time, View, What,
+    AgentState, CardRef, CardView, Change, Detail, Evidence, Filter, NotReady, OpenHold, Outcome,
+    Settlement, Sight, Standing, Status, Time, View, What,
 };
 
 /// An agent that was ready and idle this long into its hold could have claimed it. It polls every 5 s, and
 /// the hold's start and the look may be timed by different clocks.
 const TIME_TO_COME: Duration = Duration::from_secs(5).saturating_add(CLOCK_ALLOWANCE);
 /// The filters by which SuperPipeline or the bridge would keep an agent from claiming.
-const HINDRANCES: [Filter; 6] =
-    [Filter::Capability, Filter::Grant, Filter::Claimable, Filter::Health, Filter::Capacity, Filter::Idle];
+const HINDRANCES: [Filter; 6] = [
+    Filter::Capability,
+    Filter::Grant,
+    Filter::Claimable,
+    Filter::Health,
+    Filter::Capacity,
+    Filter::Idle,
+];
 
 impl View {
     /// The change that the read of `card` calls for, if any. Once it is applied there is none.
     pub fn settle(&self, card: &CardRef, now: Time) -> Option<Change> {
-        let seen =
-            self.cards.get(card).filter(|seen| seen.sight != Sight::Stale && !seen.state.is_empty())?;
+        let seen = self
+            .cards
+            .get(card)
+            .filter(|seen| seen.sight != Sight::Stale && !seen.state.is_empty())?;
         let mut draft = Draft::new(self, card, now)?;
         if draft.end_doubt(seen) && (seen.runs.is_some() || !seen.needs_runs()) {
             draft.follow(seen)?;
@@ -36,11 +44,14 @@ impl View {
 impl Draft<'_> {
     /// Whether no write is in doubt any more.
     fn end_doubt(&mut self, seen: &CardView) -> bool {
-        let Some(doubt) = &seen.state.doubt else { return true };
+        let Some(doubt) = &seen.state.doubt else {
+            return true;
+        };
         let hold = seen.card().and_then(|card| card.hold.as_ref());
         let shown = hold.and_then(|hold| Some((seen.state.position_of(hold)?, hold)));
-        match shown.filter(|(position, _)| Some(&seen.state.open[*position].decision) == doubt.hold.as_ref())
-        {
+        match shown.filter(|(position, _)| {
+            Some(&seen.state.open[*position].decision) == doubt.hold.as_ref()
+        }) {
             Some((position, hold)) => self.confirm(position, hold),
             None if seen.read_at >= doubt.until => self.change.state.doubt = None,
             None => return false,
@@ -64,11 +75,16 @@ impl Draft<'_> {
         }
         self.change.state.open = live;
 
-        let outcomes: Vec<_> = ended.iter().map(|open| self.outcome(open, seen, claim.as_ref())).collect();
+        let outcomes: Vec<_> = ended
+            .iter()
+            .map(|open| self.outcome(open, seen, claim.as_ref()))
+            .collect();
         let reports_claim = outcomes.iter().rposition(|outcome| outcome.by.is_some());
         for (position, (open, outcome)) in ended.iter().zip(outcomes).enumerate() {
-            let ready_for =
-                claim.as_ref().filter(|_| reports_claim == Some(position)).and_then(|claim| claim.ready_for);
+            let ready_for = claim
+                .as_ref()
+                .filter(|_| reports_claim == Some(position))
+                .and_then(|claim| claim.ready_for);
             self.close(open, outcome, seen, ready_for)?;
         }
         if !ended.is_empty() {
@@ -80,7 +96,10 @@ impl Draft<'_> {
         } else if let Some(why) = visit_ending(seen) {
             self.end_visit(claim.filter(|_| reports_claim.is_none()), why);
         } else if seen.not_ready.is_some() {
-            self.change.state.standing.take_if(|standing| matches!(standing, Standing::Waiting { .. }));
+            self.change
+                .state
+                .standing
+                .take_if(|standing| matches!(standing, Standing::Waiting { .. }));
         }
         Some(())
     }
@@ -135,31 +154,49 @@ impl Draft<'_> {
             .then(|| open.fault.clone().unwrap_or_else(|| "unreachable".into()));
         self.end(
             open,
-            Settlement { reservation: open.reservation(), reservation_refused: refused, outcome },
+            Settlement {
+                reservation: open.reservation(),
+                reservation_refused: refused,
+                outcome,
+            },
             ready_for,
         );
         Some(())
     }
 
-    pub(crate) fn end(&mut self, open: &OpenHold, settlement: Settlement, ready_for: Option<Duration>) {
-        let ended_at = open.withdrawn_at.unwrap_or(self.now).min(open.earliest_end());
+    pub(crate) fn end(
+        &mut self,
+        open: &OpenHold,
+        settlement: Settlement,
+        ready_for: Option<Duration>,
+    ) {
+        let ended_at = open
+            .withdrawn_at
+            .unwrap_or(self.now)
+            .min(open.earliest_end());
         self.report(What::Settled {
             decision: open.decision.clone(),
             agent: Some(open.agent.clone()),
             tier: open.tier,
             outcome: settlement.outcome.clone(),
             refused: settlement.reservation_refused.clone(),
-            held_for: open.grant.map_or(Duration::ZERO, |_| ended_at.since(open.asked_at)),
+            held_for: open
+                .grant
+                .map_or(Duration::ZERO, |_| ended_at.since(open.asked_at)),
             held_after: self.change.state.wait_for_hold(open),
             ready_for,
         });
-        self.change.settled.push((open.decision.clone(), settlement));
+        self.change
+            .settled
+            .push((open.decision.clone(), settlement));
     }
 
     /// A cached roster may not know yet that the card's claimant is at work.
     fn note_worker(&mut self, seen: &CardView) {
-        let worker =
-            seen.card().filter(|card| card.current_run.is_some()).and_then(|card| card.last_agent.as_ref());
+        let worker = seen
+            .card()
+            .filter(|card| card.current_run.is_some())
+            .and_then(|card| card.last_agent.as_ref());
         if let Some(agent) = worker.and_then(|id| self.agent(id)) {
             (agent.working_at, agent.probation) = (Some(seen.read_at), None);
         }
@@ -175,11 +212,17 @@ impl Draft<'_> {
         if matches!(open.evidence, Evidence::Excused(_)) {
             return;
         }
-        if view.agents.get(&open.agent).is_some_and(|agent| agent.is_drained(now)) {
+        if view
+            .agents
+            .get(&open.agent)
+            .is_some_and(|agent| agent.is_drained(now))
+        {
             open.evidence = Evidence::Excused(Detail::AgentDrained);
         } else if seen.not_ready.is_some() {
             open.evidence = Evidence::Excused(Detail::CardMoved);
-        } else if let Some((question, grant)) = view.question(&self.change.card, now).zip(open.grant) {
+        } else if let Some((question, grant)) =
+            view.question(&self.change.card, now).zip(open.grant)
+        {
             watch(open, grant.confirmed_at, seen.read_at, &question);
         }
     }
@@ -188,11 +231,15 @@ impl Draft<'_> {
     fn end_visit(&mut self, claim: Option<Claim>, why: Detail) {
         let claim = claim.filter(|claim| claim.at_our_stage);
         let ends_decision = self.change.state.is_left_to_pull()
-            || claim.as_ref().is_some_and(|claim| !claim.defeated.is_empty());
+            || claim
+                .as_ref()
+                .is_some_and(|claim| !claim.defeated.is_empty());
         match (self.change.state.standing.take(), claim) {
             (Some(Standing::Declined { decision, tier, .. }), claim) if ends_decision => {
                 let superseded = Outcome::unclaimed(Status::Superseded, why, self.now);
-                let outcome = claim.as_ref().map_or(superseded, |claim| claim.outcome(None, self.now));
+                let outcome = claim
+                    .as_ref()
+                    .map_or(superseded, |claim| claim.outcome(None, self.now));
                 self.report(What::Settled {
                     decision: decision.clone(),
                     agent: None,
@@ -203,13 +250,28 @@ impl Draft<'_> {
                     held_after: None,
                     ready_for: claim.and_then(|claim| claim.ready_for),
                 });
-                self.change
-                    .settled
-                    .push((decision, Settlement { reservation: None, reservation_refused: None, outcome }));
+                self.change.settled.push((
+                    decision,
+                    Settlement {
+                        reservation: None,
+                        reservation_refused: None,
+                        outcome,
+                    },
+                ));
             }
-            (_, Some(Claim { by, defeated, ready_for, .. })) => {
-                self.report(What::Pulled { by, defeated, ready_for })
-            }
+            (
+                _,
+                Some(Claim {
+                    by,
+                    defeated,
+                    ready_for,
+                    ..
+                }),
+            ) => self.report(What::Pulled {
+                by,
+                defeated,
+                ready_for,
+            }),
             (_, None) => {}
         }
         self.change.state.forget();
@@ -225,13 +287,16 @@ fn watch(open: &mut OpenHold, held_since: Time, card_read_at: Time, question: &Q
     }
     let is_free = |member: &&Member| {
         let subject = question.subject(member, &unread);
-        HINDRANCES.into_iter().all(|filter| subject.check(filter) == Check::Pass)
+        HINDRANCES
+            .into_iter()
+            .all(|filter| subject.check(filter) == Check::Pass)
     };
     match (member.filter(is_free), open.evidence) {
         (None, _) => open.evidence = Evidence::Excused(Detail::AgentUnavailable),
         // It has run since, or the decision saw an old roster. Either way the watch starts again.
         (Some(member), _) if member.load.last_seen != open.last_seen => {
-            (open.last_seen, open.evidence) = (member.load.last_seen, Evidence::IdleSince(question.now));
+            (open.last_seen, open.evidence) =
+                (member.load.last_seen, Evidence::IdleSince(question.now));
         }
         (Some(_), Evidence::IdleSince(since)) if read_at < since + TIME_TO_COME => {}
         (Some(_), _) => open.evidence = Evidence::StayedAway,
@@ -243,7 +308,9 @@ fn visit_ending(seen: &CardView) -> Option<Detail> {
     match seen.not_ready {
         _ if seen.card().is_none_or(|card| card.archived) => Some(Detail::CardGone),
         _ if !seen.is_on_same_visit() => Some(Detail::CardMoved),
-        Some(NotReady::Running | NotReady::NotSubmitted | NotReady::NotALane) => Some(Detail::CardMoved),
+        Some(NotReady::Running | NotReady::NotSubmitted | NotReady::NotALane) => {
+            Some(Detail::CardMoved)
+        }
         _ if !seen.placing => Some(Detail::BoardStopped),
         _ => None,
     }
@@ -259,9 +326,13 @@ fn cannot_revive(open: &OpenHold, seen: &CardView) -> bool {
     let replaced = open.withdrawn_at.is_some() || card.hold.is_some();
     let never_left = !card.archived && card.stage == visit.stage && card.stage_since == visit.since;
     // A claim erases the hold, unless the PUT landed after it. Both of these times are SuperPipeline's.
-    let landed_at = open.grant.map(|grant| grant.reserved_until - seconds(open.seconds));
+    let landed_at = open
+        .grant
+        .map(|grant| grant.reserved_until - seconds(open.seconds));
     let last_claim_at = seen.runs.as_ref().and_then(|runs| runs.last()?.started_at);
-    let claimed_since = landed_at.zip(last_claim_at).is_some_and(|(landed, claimed)| claimed > landed);
+    let claimed_since = landed_at
+        .zip(last_claim_at)
+        .is_some_and(|(landed, claimed)| claimed > landed);
     let being_worked = card.attempt_count > visit.attempts && card.state == "working";
     replaced || never_left || claimed_since || being_worked
 }

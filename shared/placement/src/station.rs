@@ -42,7 +42,18 @@ impl From<Option<String>> for Proof {
 
 /// How strongly a station is kept apart from its host, weakest first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    ToSchema,
 )]
 #[serde(rename_all = "lowercase", from = "String")]
 #[strum(serialize_all = "lowercase")]
@@ -132,17 +143,33 @@ impl Needs {
 
     /// The needs that `station` does not meet by facts of at least `min_proof`. No station meets none.
     pub fn unmet_by(&self, station: Option<&Station>, min_proof: Proof) -> Self {
-        let Some(station) = station else { return self.clone() };
-        let has =
-            |facts: &[Fact], id: &String| facts.iter().any(|fact| fact.id == *id && fact.proof >= min_proof);
-        let absent =
-            |facts: &[Fact], ids: &[String]| ids.iter().filter(|id| !has(facts, id)).cloned().collect();
-        let proven_isolation = station.isolation.as_ref().filter(|fact| fact.proof >= min_proof);
+        let Some(station) = station else {
+            return self.clone();
+        };
+        let has = |facts: &[Fact], id: &String| {
+            facts
+                .iter()
+                .any(|fact| fact.id == *id && fact.proof >= min_proof)
+        };
+        let absent = |facts: &[Fact], ids: &[String]| {
+            ids.iter().filter(|id| !has(facts, id)).cloned().collect()
+        };
+        let proven_isolation = station
+            .isolation
+            .as_ref()
+            .filter(|fact| fact.proof >= min_proof);
         let level = proven_isolation.and_then(|fact| fact.level.parse::<Isolation>().ok());
-        let has_a_model = self.models.iter().any(|id| has(station.model.as_slice(), id));
+        let has_a_model = self
+            .models
+            .iter()
+            .any(|id| has(station.model.as_slice(), id));
         Self {
             isolation: self.isolation.filter(|needed| level < Some(*needed)),
-            models: if has_a_model { Vec::new() } else { self.models.clone() },
+            models: if has_a_model {
+                Vec::new()
+            } else {
+                self.models.clone()
+            },
             tools: absent(&station.tools, &self.tools),
             credentials: absent(&station.credentials, &self.credentials),
         }
@@ -163,7 +190,11 @@ mod tests {
             "tools": [{"id": "git", "proof": "installed"}, {"id": "mcp"}],
             "credentials": [{"name": "forge", "proof": "rumoured"}],
         }));
-        json!(from_value::<Needs>(needs).unwrap().unmet_by(Some(&station.unwrap()), min_proof))
+        json!(
+            from_value::<Needs>(needs)
+                .unwrap()
+                .unmet_by(Some(&station.unwrap()), min_proof)
+        )
     }
 
     #[test]
@@ -172,16 +203,44 @@ mod tests {
         for (needs, min_proof, lacks) in [
             (json!({"isolation": "host"}), Declared, json!({})),
             (json!({"isolation": "container"}), Installed, json!({})),
-            (json!({"isolation": "container"}), Probed, json!({"isolation": "container"})),
-            (json!({"isolation": "moat"}), Declared, json!({"isolation": "sandbox"})),
+            (
+                json!({"isolation": "container"}),
+                Probed,
+                json!({"isolation": "container"}),
+            ),
+            (
+                json!({"isolation": "moat"}),
+                Declared,
+                json!({"isolation": "sandbox"}),
+            ),
             (json!({"models": ["large", "small"]}), Probed, json!({})),
-            (json!({"models": ["large", "Small"]}), Declared, json!({"models": ["large", "Small"]})),
-            (json!({"tools": ["git", "mcp", "cc"]}), Declared, json!({"tools": ["cc"]})),
-            (json!({"tools": ["git", "mcp"]}), Installed, json!({"tools": ["mcp"]})),
+            (
+                json!({"models": ["large", "Small"]}),
+                Declared,
+                json!({"models": ["large", "Small"]}),
+            ),
+            (
+                json!({"tools": ["git", "mcp", "cc"]}),
+                Declared,
+                json!({"tools": ["cc"]}),
+            ),
+            (
+                json!({"tools": ["git", "mcp"]}),
+                Installed,
+                json!({"tools": ["mcp"]}),
+            ),
             (json!({"credentials": ["forge"]}), Declared, json!({})),
-            (json!({"credentials": ["forge"]}), Installed, json!({"credentials": ["forge"]})),
+            (
+                json!({"credentials": ["forge"]}),
+                Installed,
+                json!({"credentials": ["forge"]}),
+            ),
         ] {
-            assert_eq!(unmet(needs.clone(), min_proof), lacks, "{needs} at {min_proof}");
+            assert_eq!(
+                unmet(needs.clone(), min_proof),
+                lacks,
+                "{needs} at {min_proof}"
+            );
         }
     }
 }

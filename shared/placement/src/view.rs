@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::assess::Question;
 use crate::{
-    AgentId, AgentState, Card, CardRef, CardState, Change, NotReady, OpenHold, Pool, Rules, Run, Time,
-    Version, Visit,
+    AgentId, AgentState, Card, CardRef, CardState, Change, NotReady, OpenHold, Pool, Rules, Run,
+    Time, Version, Visit,
 };
 
 /// What a read of a card showed. The read must have started after the card's state was read.
@@ -50,32 +50,47 @@ impl CardView {
 
     /// The open decision whose hold the card shows.
     pub fn shown_hold(&self) -> Option<&OpenHold> {
-        self.state.open.get(self.state.position_of(self.card()?.hold.as_ref()?)?)
+        self.state
+            .open
+            .get(self.state.position_of(self.card()?.hold.as_ref()?)?)
     }
 
     /// Whether our state is about the visit that the card is on.
     pub(crate) fn is_on_same_visit(&self) -> bool {
-        self.card().is_some_and(|card| self.state.visit == Some(Visit::of(card)))
+        self.card()
+            .is_some_and(|card| self.state.visit == Some(Visit::of(card)))
     }
 
     /// Whether a look or a decision may be due, for which its agents must be read.
     pub fn needs_pool(&self, now: Time) -> bool {
-        let Some(card) = self.card().filter(|_| self.placing && self.not_ready.is_none()) else {
+        let Some(card) = self
+            .card()
+            .filter(|_| self.placing && self.not_ready.is_none())
+        else {
             return false;
         };
         if card.hold.is_some() {
-            return self.is_on_same_visit() && self.shown_hold().is_some_and(|open| open.look_at() <= now);
+            return self.is_on_same_visit()
+                && self.shown_hold().is_some_and(|open| open.look_at() <= now);
         }
-        let in_doubt = self.state.doubt.as_ref().is_some_and(|doubt| self.read_at < doubt.until);
-        let resting = self.state.is_left_to_pull() || self.state.ladder.retry_at.is_some_and(|at| now < at);
+        let in_doubt = self
+            .state
+            .doubt
+            .as_ref()
+            .is_some_and(|doubt| self.read_at < doubt.until);
+        let resting =
+            self.state.is_left_to_pull() || self.state.ladder.retry_at.is_some_and(|at| now < at);
         !(in_doubt || resting && self.is_on_same_visit())
     }
 
     /// Whether it was claimed, and only its attempts can tell by whom.
     pub fn needs_runs(&self) -> bool {
-        let (Some(card), Some(visit)) = (self.card(), &self.state.visit) else { return false };
-        let matters =
-            !self.state.open.is_empty() || self.state.is_left_to_pull() || !self.state.barred.is_empty();
+        let (Some(card), Some(visit)) = (self.card(), &self.state.visit) else {
+            return false;
+        };
+        let matters = !self.state.open.is_empty()
+            || self.state.is_left_to_pull()
+            || !self.state.barred.is_empty();
         let is_plain = card.attempt_count == visit.attempts + 1
             && card.current_run.is_some()
             && card.stage == visit.stage;
@@ -98,14 +113,22 @@ impl View {
     /// Takes in `change`, which was stored as `version`.
     pub fn apply(&mut self, change: &Change, version: Version) {
         if let Some(card) = self.cards.get_mut(&change.card) {
-            let version = if change.state.is_empty() { Version::Absent } else { version };
-            card.state = CardState { version, ..change.state.clone() };
+            let version = if change.state.is_empty() {
+                Version::Absent
+            } else {
+                version
+            };
+            card.state = CardState {
+                version,
+                ..change.state.clone()
+            };
             if change.outdates_sight {
                 card.sight = Sight::Stale;
             }
         }
         for (id, state) in &change.agents {
-            self.agents.insert(id.clone(), state.clone().read_as(version));
+            self.agents
+                .insert(id.clone(), state.clone().read_as(version));
         }
     }
 

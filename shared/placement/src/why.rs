@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Action, AgentId, Candidate, CardRef, CardView, DecisionId, Filter, NoChoice, NotReady, Plan, StageKey,
-    Standing, Tier, Time, View, Wait,
+    Action, AgentId, Candidate, CardRef, CardView, DecisionId, Filter, NoChoice, NotReady, Plan,
+    StageKey, Standing, Tier, Time, View, Wait,
 };
 
 /// A piece of advice names this many agents, and counts the rest.
@@ -19,7 +19,12 @@ const AGENTS_NAMED: usize = 5;
 pub enum Situation {
     /// We hold it for an agent.
     #[serde(rename_all = "camelCase")]
-    Held { agent_id: AgentId, until: Time, tier: Tier, decision_id: DecisionId },
+    Held {
+        agent_id: AgentId,
+        until: Time,
+        tier: Tier,
+        decision_id: DecisionId,
+    },
     /// It has a hold that no open decision of ours made.
     #[serde(rename_all = "camelCase")]
     HeldByOther { agent_id: AgentId, until: Time },
@@ -34,7 +39,11 @@ pub enum Situation {
     Retrying { at: Time },
     /// We choose nobody. `since` and `decisionId` are absent until a pass has recorded that.
     #[serde(rename_all = "camelCase")]
-    LeftToPull { reason: NoChoice, since: Option<Time>, decision_id: Option<DecisionId> },
+    LeftToPull {
+        reason: NoChoice,
+        since: Option<Time>,
+        decision_id: Option<DecisionId>,
+    },
     /// Nobody can claim it.
     NotReady { why: NotReady },
     /// Its board is not opted in, or is paused.
@@ -67,16 +76,30 @@ impl View {
     /// Explains `card`, given the `plan` of this view. `None` if the card was not seen.
     pub fn why(&self, card: &CardRef, plan: &Plan, now: Time) -> Option<Why> {
         let seen = self.cards.get(card)?;
-        let action = plan.steps.iter().find(|step| step.card == *card).map(|step| &step.action);
+        let action = plan
+            .steps
+            .iter()
+            .find(|step| step.card == *card)
+            .map(|step| &step.action);
         let state = situation(seen, action, now);
-        let assessed = self.question(card, now).map(|question| question.assess().candidates);
-        let agents: Vec<_> =
-            assessed.iter().flat_map(|all| all.iter()).map(|agent| agent.into_owned()).collect();
+        let assessed = self
+            .question(card, now)
+            .map(|question| question.assess().candidates);
+        let agents: Vec<_> = assessed
+            .iter()
+            .flat_map(|all| all.iter())
+            .map(|agent| agent.into_owned())
+            .collect();
         let mut would_change: Vec<_> = state.way_out().into_iter().collect();
-        if matches!(state, Situation::Waiting { .. } | Situation::LeftToPull { .. }) {
+        if matches!(
+            state,
+            Situation::Waiting { .. } | Situation::LeftToPull { .. }
+        ) {
             would_change.extend(cures(&agents));
         }
-        let (title, stage_key) = seen.card().map(|card| (card.title.clone(), card.stage.clone()))?;
+        let (title, stage_key) = seen
+            .card()
+            .map(|card| (card.title.clone(), card.stage.clone()))?;
         Some(Why {
             card: card.clone(),
             title,
@@ -94,26 +117,47 @@ fn situation(seen: &CardView, action: Option<&Action>, now: Time) -> Situation {
     if let Some(hold) = seen.card().and_then(|card| card.hold.as_ref()) {
         let (agent_id, until) = (hold.agent_id.clone(), hold.reserved_until);
         return match seen.shown_hold() {
-            Some(open) => {
-                Situation::Held { agent_id, until, tier: open.tier, decision_id: open.decision.clone() }
-            }
+            Some(open) => Situation::Held {
+                agent_id,
+                until,
+                tier: open.tier,
+                decision_id: open.decision.clone(),
+            },
             None => Situation::HeldByOther { agent_id, until },
         };
     }
     let left_to_pull = |reason| match &state.standing {
-        Some(Standing::Declined { reason: recorded, decision, since, .. }) if *recorded == reason => {
-            Situation::LeftToPull { reason, since: Some(*since), decision_id: Some(decision.clone()) }
-        }
-        _ => Situation::LeftToPull { reason, since: None, decision_id: None },
+        Some(Standing::Declined {
+            reason: recorded,
+            decision,
+            since,
+            ..
+        }) if *recorded == reason => Situation::LeftToPull {
+            reason,
+            since: Some(*since),
+            decision_id: Some(decision.clone()),
+        },
+        _ => Situation::LeftToPull {
+            reason,
+            since: None,
+            decision_id: None,
+        },
     };
     match action {
         _ if let Some(why) = seen.not_ready => Situation::NotReady { why },
         _ if !seen.placing => Situation::NotPlacing,
         _ if let Some(doubt) = &state.doubt => Situation::InDoubt { until: doubt.until },
         _ if state.is_left_to_pull() => left_to_pull(NoChoice::AnyMatch),
-        _ if let Some(at) = state.ladder.retry_at.filter(|at| now < *at) => Situation::Retrying { at },
-        Some(Action::Hold { agent_id, .. }) => Situation::Due { agent_id: agent_id.clone() },
-        Some(Action::Wait(waiting)) => Situation::Waiting { on: waiting.on, since: state.waiting_since() },
+        _ if let Some(at) = state.ladder.retry_at.filter(|at| now < *at) => {
+            Situation::Retrying { at }
+        }
+        Some(Action::Hold { agent_id, .. }) => Situation::Due {
+            agent_id: agent_id.clone(),
+        },
+        Some(Action::Wait(waiting)) => Situation::Waiting {
+            on: waiting.on,
+            since: state.waiting_since(),
+        },
         Some(Action::Decline { reason }) => left_to_pull(*reason),
         Some(Action::Release) | None => Situation::Unread,
     }
@@ -123,8 +167,16 @@ impl Situation {
     /// The situation in plain words.
     pub fn sentence(&self) -> String {
         match self {
-            Self::Held { agent_id, until, tier, .. } => {
-                format!("Held for {agent_id} until {until} ({} step {}).", tier.name, tier.step)
+            Self::Held {
+                agent_id,
+                until,
+                tier,
+                ..
+            } => {
+                format!(
+                    "Held for {agent_id} until {until} ({} step {}).",
+                    tier.name, tier.step
+                )
             }
             Self::HeldByOther { agent_id, until } => {
                 format!("Held for {agent_id} until {until}, but not by an open decision of ours.")
@@ -134,7 +186,9 @@ impl Situation {
             }
             Self::Due { agent_id } => format!("Due: the next pass will hold it for {agent_id}."),
             Self::Waiting { on, since } => {
-                let since = since.map(|since| format!(" since {since}")).unwrap_or_default();
+                let since = since
+                    .map(|since| format!(" since {since}"))
+                    .unwrap_or_default();
                 format!("Waiting{since}: {}.", on.in_words())
             }
             Self::Retrying { at } => format!("Its last hold failed, and the next try is at {at}."),
@@ -150,15 +204,24 @@ impl Situation {
             Self::Held { agent_id, .. } | Self::HeldByOther { agent_id, .. } => {
                 return Some(format!("{agent_id} claims it, or the hold ends."));
             }
-            Self::LeftToPull { reason: NoChoice::AnyMatch, .. } => {
-                "Any agent pulls it, or it is moved or queued again."
-            }
-            Self::LeftToPull { reason: NoChoice::OneCandidate, .. } => {
-                "A second agent joins the board's roster."
-            }
-            Self::LeftToPull { reason: NoChoice::NoCandidates, .. } => "The workspace gets an agent.",
-            Self::NotReady { why: NotReady::HeldBack } => "Its blockers and children finish.",
-            Self::NotReady { why: NotReady::OverBudget } => "The board's budget is raised.",
+            Self::LeftToPull {
+                reason: NoChoice::AnyMatch,
+                ..
+            } => "Any agent pulls it, or it is moved or queued again.",
+            Self::LeftToPull {
+                reason: NoChoice::OneCandidate,
+                ..
+            } => "A second agent joins the board's roster.",
+            Self::LeftToPull {
+                reason: NoChoice::NoCandidates,
+                ..
+            } => "The workspace gets an agent.",
+            Self::NotReady {
+                why: NotReady::HeldBack,
+            } => "Its blockers and children finish.",
+            Self::NotReady {
+                why: NotReady::OverBudget,
+            } => "The board's budget is raised.",
             Self::NotReady { .. } => "It is queued at a stage that agents work by capability.",
             Self::NotPlacing => "The board is opted in, or resumed.",
             Self::Unread => "The failing read succeeds: the status names it.",
@@ -208,23 +271,40 @@ impl NotReady {
 
 /// What it would take for the agents that are nearest to passing, grouped by what they lack.
 fn cures(agents: &[Candidate]) -> Vec<String> {
-    let rejected =
-        agents.iter().filter(|agent| agent.capable != Some(false) && agent.failed().next().is_some());
+    let rejected = agents
+        .iter()
+        .filter(|agent| agent.capable != Some(false) && agent.failed().next().is_some());
     let cure = |agent: &Candidate| {
         let failures = agent.filters.iter().filter(|result| !result.passed);
         (
             agent.fails(Filter::Capability),
             agent.failed().count(),
-            failures.map(|result| cure(result.filter, &result.missing)).join(", and "),
+            failures
+                .map(|result| cure(result.filter, &result.missing))
+                .join(", and "),
         )
     };
-    let groups = rejected.map(|agent| (cure(agent), agent.agent_id())).into_group_map();
+    let groups = rejected
+        .map(|agent| (cure(agent), agent.agent_id()))
+        .into_group_map();
     let sentence = |((.., cure), agents): ((bool, usize, String), Vec<&AgentId>)| {
         let others = agents.len().saturating_sub(AGENTS_NAMED);
-        let others = if others > 0 { format!(" or one of {others} more") } else { String::new() };
-        format!("{}{others}: {cure}.", agents.iter().take(AGENTS_NAMED).join(" or "))
+        let others = if others > 0 {
+            format!(" or one of {others} more")
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{others}: {cure}.",
+            agents.iter().take(AGENTS_NAMED).join(" or ")
+        )
     };
-    groups.into_iter().sorted().take(AGENTS_NAMED).map(sentence).collect()
+    groups
+        .into_iter()
+        .sorted()
+        .take(AGENTS_NAMED)
+        .map(sentence)
+        .collect()
 }
 
 fn cure(filter: Filter, missing: &[String]) -> String {
@@ -236,7 +316,9 @@ fn cure(filter: Filter, missing: &[String]) -> String {
         Filter::Isolation => return format!("its station is isolated as a {}", missing.concat()),
         Filter::Model => return format!("its station runs {}", missing.join(" or ")),
         Filter::Tools => return format!("its station gets the tool {}", missing.join(" and ")),
-        Filter::Credentials => return format!("its station gets the credential {}", missing.join(" and ")),
+        Filter::Credentials => {
+            return format!("its station gets the credential {}", missing.join(" and "));
+        }
         Filter::Policy => "the policy allows it",
         Filter::Health => "it becomes ready",
         Filter::Capacity => "it drops below its concurrency on this board",

@@ -19,20 +19,32 @@ pub enum LogFormat {
 
 /// Sends this process's log to standard output.
 pub fn init_logs(format: LogFormat) {
-    let targets =
-        Targets::new().with_default(Level::INFO).with_targets(QUIET_TARGETS.map(|name| (name, Level::ERROR)));
+    let targets = Targets::new()
+        .with_default(Level::INFO)
+        .with_targets(QUIET_TARGETS.map(|name| (name, Level::ERROR)));
     let lines = match format {
-        LogFormat::Json => {
-            fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false).boxed()
-        }
+        LogFormat::Json => fmt::layer()
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .with_target(false)
+            .boxed(),
         LogFormat::Plain => {
             // Other services' text reaches messages, and must not start a line or steer a terminal.
             let message = debug_fn(|line, field, value| match field.name() {
                 "message" => line.write_str(&format!("{value:?}").replace(char::is_control, " ")),
                 _ => Ok(()),
             });
-            fmt::layer().without_time().with_level(false).with_target(false).fmt_fields(message).boxed()
+            fmt::layer()
+                .without_time()
+                .with_level(false)
+                .with_target(false)
+                .fmt_fields(message)
+                .boxed()
         }
     };
-    tracing_subscriber::registry().with(lines).with(targets).init();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(targets)
+        .init();
 }

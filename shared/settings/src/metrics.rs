@@ -67,11 +67,13 @@ impl Metrics {
 
     /// What was gathered, as embedded metric lines.
     pub fn take_lines(&self, now: Time) -> Vec<Value> {
-        let mut pending = std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut pending =
+            std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
         let mut lines = Vec::new();
         while !pending.is_empty() {
-            let described =
-                pending.iter().map(|(name, (unit, _))| json!({"Name": name, "Unit": <&str>::from(unit)}));
+            let described = pending
+                .iter()
+                .map(|(name, (unit, _))| json!({"Name": name, "Unit": <&str>::from(unit)}));
             let directive = json!({
                 "Namespace": "SuperDispatch",
                 "Dimensions": [["Environment"]],
@@ -82,7 +84,9 @@ impl Metrics {
                 "Environment": self.environment,
             });
             pending.retain(|name, (_, values)| {
-                line[*name] = values.split_off(values.len().saturating_sub(MAX_VALUES_A_LINE)).into();
+                line[*name] = values
+                    .split_off(values.len().saturating_sub(MAX_VALUES_A_LINE))
+                    .into();
                 !values.is_empty()
             });
             lines.push(line);
@@ -98,16 +102,24 @@ mod tests {
 
     #[test]
     fn counters_are_summed_and_samples_are_split_into_lines_that_cloudwatch_accepts() {
-        let metrics =
-            Environment::default().with("SUPERDISPATCH_ENVIRONMENT", "dev").read(Metrics::read).unwrap();
+        let metrics = Environment::default()
+            .with("SUPERDISPATCH_ENVIRONMENT", "dev")
+            .read(Metrics::read)
+            .unwrap();
         for sample in 0..150 {
             metrics.count("Holds");
             metrics.record("ReadyToHold", Unit::Milliseconds, sample);
         }
         let lines = metrics.take_lines(Time::from_millis(7));
-        let sizes: Vec<_> = lines.iter().map(|line| line["ReadyToHold"].as_array().unwrap().len()).collect();
+        let sizes: Vec<_> = lines
+            .iter()
+            .map(|line| line["ReadyToHold"].as_array().unwrap().len())
+            .collect();
         assert_eq!(sizes, [100, 50]);
-        assert_eq!((&lines[0]["Holds"], &lines[1]["Holds"]), (&json!([150]), &Value::Null));
+        assert_eq!(
+            (&lines[0]["Holds"], &lines[1]["Holds"]),
+            (&json!([150]), &Value::Null)
+        );
         assert_eq!(
             lines[1]["_aws"]["CloudWatchMetrics"][0]["Metrics"],
             json!([{"Name": "ReadyToHold", "Unit": "Milliseconds"}])

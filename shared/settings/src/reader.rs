@@ -32,15 +32,27 @@ impl Environment {
 
     /// What `sections` reads, unless any setting that it touched is wrong.
     pub fn read<T>(&self, sections: impl FnOnce(&mut Reader) -> T) -> Result<T, BadSettings> {
-        let mut reader = Reader { environment: self, problems: Vec::new() };
+        let mut reader = Reader {
+            environment: self,
+            problems: Vec::new(),
+        };
         let settings = sections(&mut reader);
-        if reader.problems.is_empty() { Ok(settings) } else { Err(BadSettings(reader.problems)) }
+        if reader.problems.is_empty() {
+            Ok(settings)
+        } else {
+            Err(BadSettings(reader.problems))
+        }
     }
 }
 
 impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 }
 
@@ -70,7 +82,11 @@ impl<'a> Reader<'a> {
 
     /// The trimmed value. An empty one is unset.
     pub fn text(&self, name: &str) -> Option<&'a str> {
-        self.environment.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.environment
+            .0
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     /// The trimmed value, which must be set.
@@ -98,25 +114,38 @@ impl<'a> Reader<'a> {
     /// A whole number within `range`.
     pub fn number(&mut self, name: &str, range: RangeInclusive<u32>, default: u32) -> u32 {
         let expected = format!("a whole number from {} to {}", range.start(), range.end());
-        self.parsed(name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))
-            .unwrap_or(default)
+        self.parsed(name, &expected, |text| {
+            text.parse().ok().filter(|number| range.contains(number))
+        })
+        .unwrap_or(default)
     }
 
     /// One of an enum's words.
     pub fn choice<T: FromStr + VariantNames>(&mut self, name: &str, default: T) -> T {
-        self.parsed(name, &format!("one of {}", T::VARIANTS.join(", ")), |text| text.parse().ok())
-            .unwrap_or(default)
+        self.parsed(
+            name,
+            &format!("one of {}", T::VARIANTS.join(", ")),
+            |text| text.parse().ok(),
+        )
+        .unwrap_or(default)
     }
 
     /// `on` or `off`.
     pub fn switch(&mut self, name: &str, default: bool) -> bool {
-        let position = |text: &str| ["off", "on"].iter().position(|word| word.eq_ignore_ascii_case(text));
-        self.parsed(name, "one of on, off", position).map_or(default, |position| position == 1)
+        let position = |text: &str| {
+            ["off", "on"]
+                .iter()
+                .position(|word| word.eq_ignore_ascii_case(text))
+        };
+        self.parsed(name, "one of on, off", position)
+            .map_or(default, |position| position == 1)
     }
 
     /// An http(s) URL, if set, exactly as it was written: a token's audience is compared as text.
     pub fn url(&mut self, name: &str) -> Option<String> {
-        self.parsed(name, "an http(s) URL", |text| is_http_url(text).then(|| text.to_owned()))
+        self.parsed(name, "an http(s) URL", |text| {
+            is_http_url(text).then(|| text.to_owned())
+        })
     }
 
     /// An http(s) URL, which must be set.
@@ -126,18 +155,29 @@ impl<'a> Reader<'a> {
     }
 
     /// A secret, if set: in `name` itself, or in Secrets Manager as `<name>_SECRET_ID` says.
-    pub fn secret(&mut self, name: &str, expected: &str, valid: fn(&str) -> bool) -> Option<SecretSetting> {
+    pub fn secret(
+        &mut self,
+        name: &str,
+        expected: &str,
+        valid: fn(&str) -> bool,
+    ) -> Option<SecretSetting> {
         match self.text(&format!("{name}_SECRET_ID")) {
             Some(id) => Some(SecretSetting::Managed(id.to_owned())),
-            None => {
-                self.parsed(name, expected, |text| valid(text).then(|| SecretSetting::Value(text.into())))
-            }
+            None => self.parsed(name, expected, |text| {
+                valid(text).then(|| SecretSetting::Value(text.into()))
+            }),
         }
     }
 
     /// A secret, which must be set.
-    pub fn required_secret(&mut self, name: &str, expected: &str, valid: fn(&str) -> bool) -> SecretSetting {
-        self.secret(name, expected, valid).unwrap_or_else(|| SecretSetting::Value(self.required(name).into()))
+    pub fn required_secret(
+        &mut self,
+        name: &str,
+        expected: &str,
+        valid: fn(&str) -> bool,
+    ) -> SecretSetting {
+        self.secret(name, expected, valid)
+            .unwrap_or_else(|| SecretSetting::Value(self.required(name).into()))
     }
 }
 

@@ -19,7 +19,10 @@ pub struct ServiceSetting {
 
 impl ServiceSetting {
     fn at(url: String, audience: Option<String>) -> Self {
-        Self { audience: audience.unwrap_or_else(|| url.clone()), url }
+        Self {
+            audience: audience.unwrap_or_else(|| url.clone()),
+            url,
+        }
     }
 }
 
@@ -49,15 +52,29 @@ impl SuiteSettings {
     pub fn read(reader: &mut Reader) -> Self {
         let pipeline = ServiceSetting::at(reader.required_url("SUPERPIPELINE_URL"), None);
         let accounts_url = reader.required_url("ORG_PLANE_URL");
-        let credential =
-            reader.required_secret("ORG_PLANE_SERVICE_CREDENTIAL", "svc_<20 hex>:<secret>", is_credential);
-        let hub = ServiceSetting::at(reader.required_url("AGENTPOD_URL"), reader.url("AGENTPOD_AUDIENCE"));
+        let credential = reader.required_secret(
+            "ORG_PLANE_SERVICE_CREDENTIAL",
+            "svc_<20 hex>:<secret>",
+            is_credential,
+        );
+        let hub = ServiceSetting::at(
+            reader.required_url("AGENTPOD_URL"),
+            reader.url("AGENTPOD_AUDIENCE"),
+        );
         let witness_audience = reader.url("SUPERWITNESS_AUDIENCE");
         if witness_audience.is_some() && reader.text("SUPERWITNESS_URL").is_none() {
             reader.refuse("SUPERWITNESS_AUDIENCE", "needs SUPERWITNESS_URL");
         }
-        let witness = reader.url("SUPERWITNESS_URL").map(|url| ServiceSetting::at(url, witness_audience));
-        Self { pipeline, hub, witness, accounts_url, credential }
+        let witness = reader
+            .url("SUPERWITNESS_URL")
+            .map(|url| ServiceSetting::at(url, witness_audience));
+        Self {
+            pipeline,
+            hub,
+            witness,
+            accounts_url,
+            credential,
+        }
     }
 }
 
@@ -78,7 +95,11 @@ impl PassSettings {
         let usual = Rules::default();
         let history = HistoryRules {
             days: reader.number("SUPERDISPATCH_HISTORY_DAYS", 1..=365, usual.history.days),
-            min_sample: reader.number("SUPERDISPATCH_HISTORY_MIN_SAMPLE", 1..=100, usual.history.min_sample),
+            min_sample: reader.number(
+                "SUPERDISPATCH_HISTORY_MIN_SAMPLE",
+                1..=100,
+                usual.history.min_sample,
+            ),
             half_life_days: reader.number(
                 "SUPERDISPATCH_HISTORY_HALF_LIFE_DAYS",
                 1..=365,
@@ -120,7 +141,11 @@ pub fn relay_secret(reader: &mut Reader) -> SecretSetting {
 /// The SHA-256 of the root operator token, in hex.
 pub fn operator_token_hash(reader: &mut Reader) -> SecretSetting {
     let is_hash = |text: &str| has_id_shape(&text.to_ascii_lowercase(), "", 64);
-    reader.required_secret("SUPERDISPATCH_OPERATOR_TOKEN_SHA256", "64 hex digits", is_hash)
+    reader.required_secret(
+        "SUPERDISPATCH_OPERATOR_TOKEN_SHA256",
+        "64 hex digits",
+        is_hash,
+    )
 }
 
 /// The name of a deployed environment's placement table.
@@ -154,8 +179,9 @@ mod tests {
             ("SUPERDISPATCH_TOP_K", "11"),
             ("SUPERDISPATCH_FAIRNESS", "hunter2"),
         ]);
-        let error =
-            environment.read(|reader| (SuiteSettings::read(reader), PassSettings::read(reader))).unwrap_err();
+        let error = environment
+            .read(|reader| (SuiteSettings::read(reader), PassSettings::read(reader)))
+            .unwrap_err();
         assert_eq!(
             error.to_string(),
             "superdispatch cannot start: SUPERPIPELINE_URL is not an http(s) URL; ORG_PLANE_URL is not set; \
@@ -174,8 +200,15 @@ mod tests {
             ("SUPERDISPATCH_SWEEP_SECONDS", ""),
         ]);
         let settings = environment.read(PassSettings::read).unwrap();
-        let wanted =
-            Rules { policy: true, candidates: placement::CandidateSet::All, top_k: 2, ..Rules::default() };
-        assert_eq!((settings.rules, settings.sweep_every), (wanted, seconds(30)));
+        let wanted = Rules {
+            policy: true,
+            candidates: placement::CandidateSet::All,
+            top_k: 2,
+            ..Rules::default()
+        };
+        assert_eq!(
+            (settings.rules, settings.sweep_every),
+            (wanted, seconds(30))
+        );
     }
 }

@@ -12,7 +12,10 @@ use sim::showcase::Showcase;
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let port = args.next().and_then(|port| port.parse().ok()).ok_or("usage: suite PORT [DISPATCHER_URL]")?;
+    let port = args
+        .next()
+        .and_then(|port| port.parse().ok())
+        .ok_or("usage: suite PORT [DISPATCHER_URL]")?;
     let sim = Sim::new(Clock::System, 1);
     let showcase = Showcase::stage(&mut sim.world());
     let server = sim.listen(port)?;

@@ -30,16 +30,26 @@ impl Event {
             body["placementWindowUntil"] = json!(until);
         }
         let body = body.to_string();
-        let mac = Hmac::<Sha256>::new_from_slice(RELAY_SECRET.as_bytes()).expect("HMAC takes any key");
-        let signature = mac.chain_update(format!("{seconds}.{id}.{body}")).finalize().into_bytes();
+        let mac =
+            Hmac::<Sha256>::new_from_slice(RELAY_SECRET.as_bytes()).expect("HMAC takes any key");
+        let signature = mac
+            .chain_update(format!("{seconds}.{id}.{body}"))
+            .finalize()
+            .into_bytes();
         http::Request::post(format!("{base}/v1/relay/events"))
             .header("ce-specversion", "1.0")
             .header("ce-id", id)
             .header("ce-source", format!("/superpipeline/boards/{board}"))
-            .header("ce-type", format!("com.superjackfruit.superpipeline.{}.v1", self.name))
+            .header(
+                "ce-type",
+                format!("com.superjackfruit.superpipeline.{}.v1", self.name),
+            )
             .header("ce-time", self.at.to_string())
             .header("content-type", "application/json")
-            .header("x-treaty-signature", format!("t={seconds},v1={}", hex::encode(signature)))
+            .header(
+                "x-treaty-signature",
+                format!("t={seconds},v1={}", hex::encode(signature)),
+            )
             .body(body.into())
             .expect("the dispatcher's address is a URL")
     }
@@ -52,7 +62,12 @@ impl Sim {
         loop {
             let (now, agents_due) = {
                 let mut world = self.world_unnoticed();
-                pending.extend(world.take_events().into_iter().map(|it| ((it.at, it.sequence), (it, 1))));
+                pending.extend(
+                    world
+                        .take_events()
+                        .into_iter()
+                        .map(|it| ((it.at, it.sequence), (it, 1))),
+                );
                 (world.now(), world.next_due())
             };
             match pending.first_entry() {
@@ -66,7 +81,11 @@ impl Sim {
                     }
                 }
                 first => {
-                    let due = first.map(|first| first.key().0).into_iter().chain(agents_due).min();
+                    let due = first
+                        .map(|first| first.key().0)
+                        .into_iter()
+                        .chain(agents_due)
+                        .min();
                     let wait = due.map_or(LONGEST_WAIT, |due| due.since(now));
                     tokio::time::timeout(wait, self.touched()).await.ok();
                 }

@@ -54,7 +54,12 @@ impl Sim {
     /// An empty suite that answers at once, and whose luck follows from `seed`.
     pub fn new(clock: Clock, seed: u64) -> Self {
         let world = Mutex::new(World::new(clock.now(), seed));
-        Self(Arc::new(Shared { clock, world, front: Mutex::default(), touched: Notify::new() }))
+        Self(Arc::new(Shared {
+            clock,
+            world,
+            front: Mutex::default(),
+            touched: Notify::new(),
+        }))
     }
 
     /// The world, brought up to the clock's time. This is a lock: take it once in a statement, and never
@@ -76,7 +81,10 @@ impl Sim {
 
     /// Shows each request to `hook` as it is sent. The hook may change the world it is given, and choose a
     /// fault; it must not call this `Sim`.
-    pub fn set_faults(&self, hook: impl FnMut(&Call, &mut World) -> Option<Fault> + Send + 'static) {
+    pub fn set_faults(
+        &self,
+        hook: impl FnMut(&Call, &mut World) -> Option<Fault> + Send + 'static,
+    ) {
         lock(&self.0.front).hook = Some(Box::new(hook));
     }
 
@@ -94,7 +102,11 @@ impl Sim {
 
     /// How many requests of this kind were sent, faulty ones too.
     pub fn requests(&self, kind: Kind) -> usize {
-        lock(&self.0.front).requests.get(&kind).copied().unwrap_or_default()
+        lock(&self.0.front)
+            .requests
+            .get(&kind)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// The counts of all kinds, which then start again from zero.
@@ -117,9 +129,16 @@ impl Sim {
     fn admit(&self, call: &Call) -> (Option<Fault>, Duration) {
         let mut front = lock(&self.0.front);
         *front.requests.entry(call.kind).or_default() += 1;
-        let fault = match front.one_off_faults.iter().position(|(kind, _)| *kind == call.kind) {
+        let fault = match front
+            .one_off_faults
+            .iter()
+            .position(|(kind, _)| *kind == call.kind)
+        {
             Some(index) => Some(front.one_off_faults.remove(index).1),
-            None => front.hook.as_mut().and_then(|hook| hook(call, &mut self.world())),
+            None => front
+                .hook
+                .as_mut()
+                .and_then(|hook| hook(call, &mut self.world())),
         };
         (fault, front.latency / 2)
     }
@@ -146,9 +165,11 @@ impl Sim {
                 self.land(call, one_way).await.ok()
             }
             Some(Fault::DropReply) => self.land(call, one_way).await.ok().and(None),
-            Some(Fault::LandAndFail(status)) => {
-                self.land(call, one_way).await.ok().map(|_| failure(service, status))
-            }
+            Some(Fault::LandAndFail(status)) => self
+                .land(call, one_way)
+                .await
+                .ok()
+                .map(|_| failure(service, status)),
             Some(Fault::LandLate(delay)) => {
                 self.land(call, one_way + delay);
                 None
@@ -158,7 +179,9 @@ impl Sim {
             Some(Fault::Answer(status, body)) => Some(raw(status, body)),
             Some(Fault::Throttle(wait)) => {
                 let mut answer = failure(service, 429);
-                answer.headers_mut().insert(http::header::RETRY_AFTER, wait.as_secs().into());
+                answer
+                    .headers_mut()
+                    .insert(http::header::RETRY_AFTER, wait.as_secs().into());
                 Some(answer)
             }
         };
@@ -173,7 +196,9 @@ impl Transport for Sim {
             let Some(call) = Call::of(&request) else {
                 return Ok(raw(404, r#"{"error":"not found"}"#.into()));
             };
-            self.exchange(call).await.ok_or_else(|| TransportError("connection reset".into()))
+            self.exchange(call)
+                .await
+                .ok_or_else(|| TransportError("connection reset".into()))
         })
     }
 }

@@ -43,16 +43,22 @@ impl Sim {
         socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
         let listener = socket.listen(BACKLOG)?;
         let url = format!("http://{}", listener.local_addr()?);
-        Ok(Server { url, task: tokio::spawn(self.clone().accept(listener)) })
+        Ok(Server {
+            url,
+            task: tokio::spawn(self.clone().accept(listener)),
+        })
     }
 
     async fn accept(self, listener: TcpListener) {
         let mut connections = JoinSet::new();
         loop {
-            let Ok((stream, _)) = listener.accept().await else { continue };
+            let Ok((stream, _)) = listener.accept().await else {
+                continue;
+            };
             let sim = self.clone();
             let service = service_fn(move |request| sim.clone().respond(request));
-            connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            connections
+                .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             while connections.try_join_next().is_some() {}
         }
     }
@@ -63,7 +69,13 @@ impl Sim {
         request: http::Request<Incoming>,
     ) -> Result<http::Response<Full<Bytes>>, Box<dyn Error + Send + Sync>> {
         let (head, body) = request.into_parts();
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await?.to_bytes();
-        Ok(self.send(Request::from_parts(head, body)).await?.map(Full::new))
+        let body = Limited::new(body, MAX_BODY_BYTES)
+            .collect()
+            .await?
+            .to_bytes();
+        Ok(self
+            .send(Request::from_parts(head, body))
+            .await?
+            .map(Full::new))
     }
 }

@@ -37,9 +37,22 @@ pub struct Showcase {
 impl Showcase {
     /// Adds the boards and the agents, and no cards yet.
     pub fn stage(world: &mut World) -> Self {
-        let web = [Stage::lane("build", "code"), Stage::lane("review", "review"), Stage::human("done")];
-        let needs = Needs { tools: vec!["gpu".into()], ..Needs::default() };
-        let data = [Stage { needs, ..Stage::lane("train", "train") }, Stage::human("done")];
+        let web = [
+            Stage::lane("build", "code"),
+            Stage::lane("review", "review"),
+            Stage::human("done"),
+        ];
+        let needs = Needs {
+            tools: vec!["gpu".into()],
+            ..Needs::default()
+        };
+        let data = [
+            Stage {
+                needs,
+                ..Stage::lane("train", "train")
+            },
+            Stage::human("done"),
+        ];
         let (web, data) = (world.add_board("Web", web), world.add_board("Data", data));
         let quick = |name| Agent {
             poll_every: seconds(2),
@@ -66,8 +79,12 @@ impl Showcase {
         for (number, title) in TITLES.iter().cycle().enumerate() {
             sim.world().add_card(&self.web, Card::titled(title));
             if number == 0 {
-                sim.world().add_card(&self.web, Card::titled("Rotate the API keys"));
-                for title in ["Retrain the ranker", "Strip <b>tags</b> & <img src=x> from the corpus"] {
+                sim.world()
+                    .add_card(&self.web, Card::titled("Rotate the API keys"));
+                for title in [
+                    "Retrain the ranker",
+                    "Strip <b>tags</b> & <img src=x> from the corpus",
+                ] {
                     sim.world().add_card(&self.data, Card::titled(title));
                 }
             }

@@ -35,20 +35,34 @@ impl From<ChangeId> for String {
 impl Store {
     /// Every token with its hash, by name.
     pub async fn tokens(&self) -> Result<Vec<(NamedToken, String)>, StoreError> {
-        let read = |item: &Item| Ok((item.json(BODY)?, item.text(HASH).unwrap_or_default().to_owned()));
-        self.table.query(&Query::partition(TOKENS)).await?.iter().map(read).collect()
+        let read = |item: &Item| {
+            Ok((
+                item.json(BODY)?,
+                item.text(HASH).unwrap_or_default().to_owned(),
+            ))
+        };
+        self.table
+            .query(&Query::partition(TOKENS))
+            .await?
+            .iter()
+            .map(read)
+            .collect()
     }
 
     /// Stores `token`, unless another has its name.
     pub async fn add_token(&self, token: &NamedToken, hash: &str) -> Result<bool, StoreError> {
-        let item =
-            Item::at(&Key::new(TOKENS, &token.name)).with(BODY, Attribute::json(token)).with(HASH, hash);
-        Ok(match self.table.write(Write::put(item).only_if_absent()).await? {
-            Written::Applied => true,
-            Written::Refused(met) => {
-                met.iter().flat_map(|(_, item)| item).any(|it| it.text(HASH) == Some(hash))
-            }
-        })
+        let item = Item::at(&Key::new(TOKENS, &token.name))
+            .with(BODY, Attribute::json(token))
+            .with(HASH, hash);
+        Ok(
+            match self.table.write(Write::put(item).only_if_absent()).await? {
+                Written::Applied => true,
+                Written::Refused(met) => met
+                    .iter()
+                    .flat_map(|(_, item)| item)
+                    .any(|it| it.text(HASH) == Some(hash)),
+            },
+        )
     }
 
     /// Removes the token called `name`, and returns it.
@@ -65,7 +79,11 @@ impl Store {
     }
 
     /// Stores `change` as `id`, or takes `id` off the list.
-    pub async fn set_change(&self, id: &ChangeId, change: Option<&Change>) -> Result<(), StoreError> {
+    pub async fn set_change(
+        &self,
+        id: &ChangeId,
+        change: Option<&Change>,
+    ) -> Result<(), StoreError> {
         self.set_record(&id.key(), change).await
     }
 
@@ -76,8 +94,15 @@ impl Store {
         limit: usize,
     ) -> Result<(Vec<Change>, Option<ChangeId>), StoreError> {
         let query = Query::partition(CHANGES).descending(true).limit(limit);
-        let page = self.table.query_page(&query, after.map(|id| Item::at(&id.key()))).await?;
-        let changes = page.items.iter().map(|item| item.json(BODY)).collect::<Result<_, _>>()?;
+        let page = self
+            .table
+            .query_page(&query, after.map(|id| Item::at(&id.key())))
+            .await?;
+        let changes = page
+            .items
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect::<Result<_, _>>()?;
         Ok((changes, page.next.map(|last| ChangeId(last.key().sort))))
     }
 }

@@ -23,8 +23,15 @@ pub(crate) fn pause_key() -> Key {
 
 impl Store {
     /// The record in the body of the item at `key`.
-    pub(crate) async fn record<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, StoreError> {
-        self.table.get(key).await?.map(|item| item.json(BODY)).transpose()
+    pub(crate) async fn record<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+    ) -> Result<Option<T>, StoreError> {
+        self.table
+            .get(key)
+            .await?
+            .map(|item| item.json(BODY))
+            .transpose()
     }
 
     /// Stores `record` as the body of the item at `key`, or removes that item.
@@ -42,7 +49,12 @@ impl Store {
 
     /// Every board that is or was opted in, by id.
     pub async fn boards(&self) -> Result<Vec<Board>, StoreError> {
-        self.table.query(&Query::partition(PARTITION)).await?.iter().map(|item| item.json(BODY)).collect()
+        self.table
+            .query(&Query::partition(PARTITION))
+            .await?
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect()
     }
 
     /// The board, if it was ever opted in.
@@ -66,12 +78,16 @@ impl Store {
             if read_at == Some(&revision) {
                 return Ok(board);
             }
-            let Some(changed) = change(board) else { return Ok(None) };
-            let item = Item::at(&key).with(BODY, Attribute::json(&changed)).with(REVISION, revision.as_str());
+            let Some(changed) = change(board) else {
+                return Ok(None);
+            };
+            let item = Item::at(&key)
+                .with(BODY, Attribute::json(&changed))
+                .with(REVISION, revision.as_str());
             let write = match read_at {
-                Some(read_at) => {
-                    Write::put(item).only_if(format!("{REVISION} = :read")).value(":read", read_at)
-                }
+                Some(read_at) => Write::put(item)
+                    .only_if(format!("{REVISION} = :read"))
+                    .value(":read", read_at),
                 None => Write::put(item).only_if(format!("attribute_not_exists({REVISION})")),
             };
             match self.table.write(write).await? {
@@ -79,7 +95,10 @@ impl Store {
                 Written::Refused(met) => stored = met.into_iter().find_map(|(_, item)| item),
             }
         }
-        Err(StoreError::new(format!("change board {board_id}"), "others keep changing it: try again"))
+        Err(StoreError::new(
+            format!("change board {board_id}"),
+            "others keep changing it: try again",
+        ))
     }
 
     /// The pause of the whole workspace, which may have run out.
@@ -105,9 +124,14 @@ mod tests {
         let (store, id) = (store().await, BoardId::from(1));
         let add_one = |stored: Option<Board>| {
             let board = stored.unwrap_or_else(|| Board::new(id.clone(), Time::default()));
-            Some(Board { gather_seconds: board.gather_seconds + 1, ..board })
+            Some(Board {
+                gather_seconds: board.gather_seconds + 1,
+                ..board
+            })
         };
-        futures::future::try_join_all((0..10).map(|_| store.change_board(&id, add_one))).await.unwrap();
+        futures::future::try_join_all((0..10).map(|_| store.change_board(&id, add_one)))
+            .await
+            .unwrap();
         assert_eq!(store.board(&id).await.unwrap().unwrap().gather_seconds, 10);
     }
 }

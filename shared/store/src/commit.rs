@@ -26,9 +26,17 @@ impl Store {
             false => put_state(&card, &change.state, change.state.version, number),
         }];
         writes.extend(
-            change.agents.iter().map(|(id, state)| put_state(&agent_key(id), state, state.version, number)),
+            change
+                .agents
+                .iter()
+                .map(|(id, state)| put_state(&agent_key(id), state, state.version, number)),
         );
-        writes.extend(change.settled.iter().map(|(id, settlement)| decisions::settle(id, settlement)));
+        writes.extend(
+            change
+                .settled
+                .iter()
+                .map(|(id, settlement)| decisions::settle(id, settlement)),
+        );
         let recorded = match &change.decision {
             Some((decision, candidates)) => Some(self.new_decision(decision, candidates).await?),
             None => None,
@@ -40,7 +48,11 @@ impl Store {
             return Ok(Committed::Stored(version));
         };
         // A write whose reply was lost is sent again, and then meets itself.
-        if refusals.iter().filter_map(|(_, met)| met.as_ref()).any(|met| version_of(met) == version) {
+        if refusals
+            .iter()
+            .filter_map(|(_, met)| met.as_ref())
+            .any(|met| version_of(met) == version)
+        {
             return Ok(Committed::Stored(version));
         }
         if let Some(decision) = recorded {

@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use crate::{BODY, Store, StoreError};
 
 /// The format that this release writes.
-pub const FORMAT: Format = Format { format: 1, oldest_reader: 1 };
+pub const FORMAT: Format = Format {
+    format: 1,
+    oldest_reader: 1,
+};
 
 /// What a table says of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +60,10 @@ pub(crate) mod tests {
 
     /// A new, empty store.
     pub async fn store() -> Store {
-        let table = Embedded::in_memory().aws(&Effects::real().unwrap()).await.table("placement");
+        let table = Embedded::in_memory()
+            .aws(&Effects::real().unwrap())
+            .await
+            .table("placement");
         table.create_if_absent(crate::SCHEMA).await.unwrap();
         Store::new(table, Chance::seeded(1))
     }
@@ -68,11 +74,30 @@ pub(crate) mod tests {
         assert_eq!(store.read_format().await.unwrap(), None);
         assert_eq!(store.check_format().await.unwrap(), FORMAT);
 
-        let additive = Format { format: FORMAT.format + 1, ..FORMAT };
+        let additive = Format {
+            format: FORMAT.format + 1,
+            ..FORMAT
+        };
         store.set_record(&key(), Some(&additive)).await.unwrap();
         assert_eq!(store.check_format().await.unwrap(), additive);
 
-        store.set_record(&key(), Some(&Format { oldest_reader: additive.format, ..additive })).await.unwrap();
-        assert!(store.check_format().await.unwrap_err().to_string().ends_with("deploy a newer release"));
+        store
+            .set_record(
+                &key(),
+                Some(&Format {
+                    oldest_reader: additive.format,
+                    ..additive
+                }),
+            )
+            .await
+            .unwrap();
+        assert!(
+            store
+                .check_format()
+                .await
+                .unwrap_err()
+                .to_string()
+                .ends_with("deploy a newer release")
+        );
     }
 }

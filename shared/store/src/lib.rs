@@ -27,7 +27,9 @@ pub use turns::LastSweep;
 const BODY: &str = "body";
 
 /// The table's indexes.
-pub const SCHEMA: Schema = Schema { indexes: decisions::INDEXES };
+pub const SCHEMA: Schema = Schema {
+    indexes: decisions::INDEXES,
+};
 
 /// The placement table.
 #[derive(Clone, Debug)]
@@ -40,6 +42,10 @@ pub struct Store {
 impl Store {
     /// The store in `table`. Call [`Store::check_format`] once before relying on it.
     pub fn new(table: Table, chance: Chance) -> Self {
-        Self { table, chance, decisions: Arc::default() }
+        Self {
+            table,
+            chance,
+            decisions: Arc::default(),
+        }
     }
 }

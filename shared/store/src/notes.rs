@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use aws::{Attribute, Consistency, Item, Key, Write};
 use placement::{
-    AgentId, Board, BoardId, CardId, CardRef, CardState, DirectLoad, LaneHistory, Owner, PolicyAnswer,
-    PrincipalId, RosterRow, Stage, StageKey, Station, StationId, Stop, Time,
+    AgentId, Board, BoardId, CardId, CardRef, CardState, DirectLoad, LaneHistory, Owner,
+    PolicyAnswer, PrincipalId, RosterRow, Stage, StageKey, Station, StationId, Stop, Time,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,10 @@ pub struct Cached<T> {
 
 impl<T> Default for Cached<T> {
     fn default() -> Self {
-        Self { read: None, failure: None }
+        Self {
+            read: None,
+            failure: None,
+        }
     }
 }
 
@@ -120,9 +123,17 @@ impl Notes {
     /// Every read that is failing.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         let history = self.history.values().map(|cached| &cached.failure);
-        let policy = self.policy.values().flat_map(BTreeMap::values).map(|cached| &cached.failure);
-        let own =
-            [&self.stages.failure, &self.roster.failure, &self.eligibility.failure, &self.window.failure];
+        let policy = self
+            .policy
+            .values()
+            .flat_map(BTreeMap::values)
+            .map(|cached| &cached.failure);
+        let own = [
+            &self.stages.failure,
+            &self.roster.failure,
+            &self.eligibility.failure,
+            &self.window.failure,
+        ];
         own.into_iter().chain(history).chain(policy).flatten()
     }
 }
@@ -157,33 +168,51 @@ fn workspace_key(name: &str) -> Key {
 
 /// A note that cannot be read is only a cache, so it counts as none.
 fn note_in<T: DeserializeOwned + Default>(item: Option<&Item>) -> T {
-    item.and_then(|item| item.json(BODY).ok()).unwrap_or_default()
+    item.and_then(|item| item.json(BODY).ok())
+        .unwrap_or_default()
 }
 
 impl Store {
     /// Reads, in one round trip, all that a pass over `boards` and `cards` starts from.
-    pub async fn opening(&self, boards: &[BoardId], cards: &[CardRef]) -> Result<Opening, StoreError> {
+    pub async fn opening(
+        &self,
+        boards: &[BoardId],
+        cards: &[CardRef],
+    ) -> Result<Opening, StoreError> {
         let (no_policy, hub) = (workspace_key("no-policy"), workspace_key("hub"));
-        let keys = boards.iter().flat_map(|board| [boards::key(board), notes_key(board)]);
+        let keys = boards
+            .iter()
+            .flat_map(|board| [boards::key(board), notes_key(board)]);
         let keys = keys.chain(cards.iter().map(card_key)).chain([
             boards::pause_key(),
             no_policy.clone(),
             hub.clone(),
         ]);
-        let items = self.table.get_many(keys.collect::<Vec<_>>(), Consistency::Strong).await?;
+        let items = self
+            .table
+            .get_many(keys.collect::<Vec<_>>(), Consistency::Strong)
+            .await?;
         let mut opening = Opening {
-            pause: items.get(&boards::pause_key()).map(|item| item.json(BODY)).transpose()?,
+            pause: items
+                .get(&boards::pause_key())
+                .map(|item| item.json(BODY))
+                .transpose()?,
             has_no_policy: note_in(items.get(&no_policy)),
             hub_rests_until: note_in(items.get(&hub)),
             ..Opening::default()
         };
         for id in boards {
             if let Some(item) = items.get(&boards::key(id)) {
-                opening.boards.insert(id.clone(), (item.json(BODY)?, note_in(items.get(&notes_key(id)))));
+                opening.boards.insert(
+                    id.clone(),
+                    (item.json(BODY)?, note_in(items.get(&notes_key(id)))),
+                );
             }
         }
         for card in cards {
-            opening.cards.insert(card.clone(), card_state(items.get(&card_key(card)))?);
+            opening
+                .cards
+                .insert(card.clone(), card_state(items.get(&card_key(card)))?);
         }
         Ok(opening)
     }
@@ -192,9 +221,15 @@ impl Store {
     pub async fn notes(&self, boards: &[BoardId]) -> Result<HashMap<BoardId, Notes>, StoreError> {
         let items = self
             .table
-            .get_many(boards.iter().map(notes_key).collect::<Vec<_>>(), Consistency::Eventual)
+            .get_many(
+                boards.iter().map(notes_key).collect::<Vec<_>>(),
+                Consistency::Eventual,
+            )
             .await?;
-        Ok(boards.iter().map(|board| (board.clone(), note_in(items.get(&notes_key(board))))).collect())
+        Ok(boards
+            .iter()
+            .map(|board| (board.clone(), note_in(items.get(&notes_key(board)))))
+            .collect())
     }
 
     /// Stores the notes on `board`.
@@ -204,7 +239,9 @@ impl Store {
 
     /// The station registry, as last read.
     pub async fn registry(&self) -> Result<Cached<Registry>, StoreError> {
-        Ok(note_in(self.table.get(&workspace_key("registry")).await?.as_ref()))
+        Ok(note_in(
+            self.table.get(&workspace_key("registry")).await?.as_ref(),
+        ))
     }
 
     /// Stores the station registry.
@@ -214,7 +251,9 @@ impl Store {
 
     /// Every agent's load, as last read.
     pub async fn loads(&self) -> Result<Cached<Loads>, StoreError> {
-        Ok(note_in(self.table.get(&workspace_key("loads")).await?.as_ref()))
+        Ok(note_in(
+            self.table.get(&workspace_key("loads")).await?.as_ref(),
+        ))
     }
 
     /// Stores every agent's load.
@@ -224,7 +263,8 @@ impl Store {
 
     /// Stores whether the workspace has no policy, so that a cold start in an outage still knows.
     pub async fn save_has_no_policy(&self, has_no_policy: bool) -> Result<(), StoreError> {
-        self.save_note(workspace_key("no-policy"), &has_no_policy).await
+        self.save_note(workspace_key("no-policy"), &has_no_policy)
+            .await
     }
 
     /// Stores AgentPod's `Retry-After`, for every function to honour.
@@ -235,8 +275,14 @@ impl Store {
     async fn save_note(&self, key: Key, note: &impl Serialize) -> Result<(), StoreError> {
         let body = Attribute::json(note);
         if body.bytes().len() > MAX_CACHE_BYTES {
-            return Err(StoreError::new(format!("cache {key}"), "it is too large for an item"));
+            return Err(StoreError::new(
+                format!("cache {key}"),
+                "it is too large for an item",
+            ));
         }
-        self.table.write(Write::put(Item::at(&key).with(BODY, body))).await.map(drop)
+        self.table
+            .write(Write::put(Item::at(&key).with(BODY, body)))
+            .await
+            .map(drop)
     }
 }

@@ -27,12 +27,16 @@ pub(crate) fn agent_key(agent: &AgentId) -> Key {
 }
 
 pub(crate) fn version_of(item: &Item) -> Version {
-    item.number(VERSION).map_or(Version::Absent, Version::Written)
+    item.number(VERSION)
+        .map_or(Version::Absent, Version::Written)
 }
 
 pub(crate) fn card_state(item: Option<&Item>) -> Result<CardState, StoreError> {
     item.map_or(Ok(CardState::default()), |item| {
-        Ok(CardState { version: version_of(item), ..item.json(BODY)? })
+        Ok(CardState {
+            version: version_of(item),
+            ..item.json(BODY)?
+        })
     })
 }
 
@@ -40,44 +44,73 @@ pub(crate) fn card_state(item: Option<&Item>) -> Result<CardState, StoreError> {
 pub(crate) fn if_unchanged(write: Write, read: Version) -> Write {
     match read {
         Version::Absent => write.only_if_absent(),
-        Version::Written(number) => {
-            write.only_if(format!("{VERSION} = :read")).value(":read", Attribute::number(number))
-        }
+        Version::Written(number) => write
+            .only_if(format!("{VERSION} = :read"))
+            .value(":read", Attribute::number(number)),
     }
 }
 
 pub(crate) fn put_state(key: &Key, state: &impl Serialize, read: Version, version: u64) -> Write {
-    let item = Item::at(key).with(BODY, Attribute::json(state)).with(VERSION, Attribute::number(version));
+    let item = Item::at(key)
+        .with(BODY, Attribute::json(state))
+        .with(VERSION, Attribute::number(version));
     if_unchanged(Write::put(item), read)
 }
 
 impl Store {
     /// The states of `cards`. One with nothing stored has the default state.
-    pub async fn card_states(&self, cards: &[CardRef]) -> Result<HashMap<CardRef, CardState>, StoreError> {
-        let items = self.table.get_many(cards.iter().map(card_key), Consistency::Strong).await?;
-        cards.iter().map(|card| Ok((card.clone(), card_state(items.get(&card_key(card)))?))).collect()
+    pub async fn card_states(
+        &self,
+        cards: &[CardRef],
+    ) -> Result<HashMap<CardRef, CardState>, StoreError> {
+        let items = self
+            .table
+            .get_many(cards.iter().map(card_key), Consistency::Strong)
+            .await?;
+        cards
+            .iter()
+            .map(|card| Ok((card.clone(), card_state(items.get(&card_key(card)))?)))
+            .collect()
     }
 
     /// The states of all the cards of `board` that have one: those that are held, wait or are left to pull.
-    pub async fn board_states(&self, board: &BoardId) -> Result<BTreeMap<CardId, CardState>, StoreError> {
-        let items = self.table.query(&Query::partition(board.as_str()).prefixed(CARD_PREFIX)).await?;
+    pub async fn board_states(
+        &self,
+        board: &BoardId,
+    ) -> Result<BTreeMap<CardId, CardState>, StoreError> {
+        let items = self
+            .table
+            .query(&Query::partition(board.as_str()).prefixed(CARD_PREFIX))
+            .await?;
         let card = |item: &Item| {
             item.key()
                 .sort
                 .parse()
                 .map_err(|error| StoreError::new(format!("read item {}", item.key()), error))
         };
-        items.iter().map(|item| Ok((card(item)?, card_state(Some(item))?))).collect()
+        items
+            .iter()
+            .map(|item| Ok((card(item)?, card_state(Some(item))?)))
+            .collect()
     }
 
     /// The states of `agents`. One with nothing stored has the default state.
-    pub async fn agents(&self, agents: &[AgentId]) -> Result<HashMap<AgentId, AgentState>, StoreError> {
-        let items = self.table.get_many(agents.iter().map(agent_key), Consistency::Strong).await?;
+    pub async fn agents(
+        &self,
+        agents: &[AgentId],
+    ) -> Result<HashMap<AgentId, AgentState>, StoreError> {
+        let items = self
+            .table
+            .get_many(agents.iter().map(agent_key), Consistency::Strong)
+            .await?;
         let state = |agent| match items.get(&agent_key(agent)) {
             Some(item) => Ok(item.json::<AgentState>(BODY)?.read_as(version_of(item))),
             None => Ok::<_, StoreError>(AgentState::default()),
         };
-        agents.iter().map(|agent| Ok((agent.clone(), state(agent)?))).collect()
+        agents
+            .iter()
+            .map(|agent| Ok((agent.clone(), state(agent)?)))
+            .collect()
     }
 
     /// Drains `agent`, or with `None` lifts its drain.
@@ -87,18 +120,28 @@ impl Store {
             Some(drain) => Write::put(Item::at(&key).with(BODY, Attribute::json(drain))),
             None => Write::delete(&key),
         };
-        self.change_agent(agent, |state| state.drain.clone_from(&drain), Some(listing)).await.map(drop)
+        self.change_agent(agent, |state| state.drain.clone_from(&drain), Some(listing))
+            .await
+            .map(drop)
     }
 
     /// Every drain, ended ones too, by agent.
     pub async fn drains(&self) -> Result<Vec<(AgentId, Stop)>, StoreError> {
         let items = self.table.query(&Query::partition(DRAINS)).await?;
-        items.iter().map(|item| Ok((item.key().sort.as_str().into(), item.json(BODY)?))).collect()
+        items
+            .iter()
+            .map(|item| Ok((item.key().sort.as_str().into(), item.json(BODY)?)))
+            .collect()
     }
 
     /// Counts a hold that another dispatcher made as `agent`'s one hold.
-    pub async fn cover_hold(&self, agent: &AgentId, lease: &Lease) -> Result<AgentState, StoreError> {
-        self.change_agent(agent, |state| state.cover(lease), None).await
+    pub async fn cover_hold(
+        &self,
+        agent: &AgentId,
+        lease: &Lease,
+    ) -> Result<AgentState, StoreError> {
+        self.change_agent(agent, |state| state.cover(lease), None)
+            .await
     }
 
     async fn change_agent(
@@ -108,7 +151,11 @@ impl Store {
         along: Option<Write>,
     ) -> Result<AgentState, StoreError> {
         for _ in 0..CHANGE_TRIES {
-            let read = self.agents(std::slice::from_ref(agent)).await?.remove(agent).unwrap_or_default();
+            let read = self
+                .agents(std::slice::from_ref(agent))
+                .await?
+                .remove(agent)
+                .unwrap_or_default();
             let mut state = read.clone();
             change(&mut state);
             if state == read {
@@ -116,10 +163,18 @@ impl Store {
             }
             let version = self.chance.draw();
             let put = put_state(&agent_key(agent), &state, read.version, version);
-            if self.table.transact([put].into_iter().chain(along.clone()).collect()).await?.is_applied() {
+            if self
+                .table
+                .transact([put].into_iter().chain(along.clone()).collect())
+                .await?
+                .is_applied()
+            {
                 return Ok(state.read_as(Version::Written(version)));
             }
         }
-        Err(StoreError::new(format!("change agent {agent}"), "passes keep changing it: try again"))
+        Err(StoreError::new(
+            format!("change agent {agent}"),
+            "passes keep changing it: try again",
+        ))
     }
 }

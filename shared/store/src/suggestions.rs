@@ -18,8 +18,13 @@ const WRITES_IN_FLIGHT: usize = 8;
 const DISMISS_TRIES: usize = 3;
 
 fn key(suggestion: &Suggestion) -> Key {
-    let Advice { kind, stage_key, .. } = &suggestion.advice;
-    Key::new(PARTITION, format!("{}#{kind}#{stage_key}", suggestion.board_id))
+    let Advice {
+        kind, stage_key, ..
+    } = &suggestion.advice;
+    Key::new(
+        PARTITION,
+        format!("{}#{kind}#{stage_key}", suggestion.board_id),
+    )
 }
 
 fn id_key(id: &SuggestionId) -> Key {
@@ -37,7 +42,10 @@ fn id_item(suggestion: &Suggestion) -> Item {
 /// Stores `suggestion` only if its item is still `read`.
 fn replace(read: &Item, suggestion: &Suggestion) -> Write {
     let body = read.0.get(BODY).cloned().map_or("".into(), Attribute);
-    Write::put(item(suggestion)).only_if("#body = :read").name("#body", BODY).value(":read", body)
+    Write::put(item(suggestion))
+        .only_if("#body = :read")
+        .name("#body", BODY)
+        .value(":read", body)
 }
 
 /// A row of the `suggestions` table of SuperDispatch v0.0.1.
@@ -59,12 +67,20 @@ pub struct ImportedSuggestion {
 impl ImportedSuggestion {
     /// The items that stand for it here.
     pub fn items(self) -> Vec<Item> {
-        let evidence =
-            Evidence { decisions: self.evidence, decision_count: self.evidence_count, ..Evidence::default() };
+        let evidence = Evidence {
+            decisions: self.evidence,
+            decision_count: self.evidence_count,
+            ..Evidence::default()
+        };
         let suggestion = Suggestion {
             id: self.id,
             board_id: self.board_id,
-            advice: Advice { kind: self.kind, stage_key: self.stage_key, content: self.body, evidence },
+            advice: Advice {
+                kind: self.kind,
+                stage_key: self.stage_key,
+                content: self.body,
+                evidence,
+            },
             first_seen_at: self.first_seen_at,
             last_seen_at: self.last_seen_at,
             resolved_at: self.resolved_at,
@@ -78,7 +94,10 @@ impl Store {
     /// Whether to advise now: not if that was last done less than `gap` ago. Two runs at once do no harm.
     pub async fn take_advice_turn(&self, now: Time, gap: Duration) -> Result<bool, StoreError> {
         let key = Key::new("workspace", "advice");
-        let is_due = self.record::<Time>(&key).await?.is_none_or(|last| now.since(last) >= gap);
+        let is_due = self
+            .record::<Time>(&key)
+            .await?
+            .is_none_or(|last| now.since(last) >= gap);
         if is_due {
             self.set_record(&key, Some(&now)).await?;
         }
@@ -87,24 +106,46 @@ impl Store {
 
     async fn suggestion_items(&self, board: Option<&BoardId>) -> Result<Vec<Item>, StoreError> {
         let all = Query::partition(PARTITION);
-        self.table.query(&board.iter().fold(all, |all, board| all.prefixed(board.as_str()))).await
+        self.table
+            .query(
+                &board
+                    .iter()
+                    .fold(all, |all, board| all.prefixed(board.as_str())),
+            )
+            .await
     }
 
     async fn suggestion_item(&self, id: &SuggestionId) -> Result<Option<Item>, StoreError> {
-        match self.table.get(&id_key(id)).await?.as_ref().and_then(|item| item.text(LEADS_TO)) {
+        match self
+            .table
+            .get(&id_key(id))
+            .await?
+            .as_ref()
+            .and_then(|item| item.text(LEADS_TO))
+        {
             Some(sort) => self.table.get(&Key::new(PARTITION, sort)).await,
             None => Ok(None),
         }
     }
 
     /// The suggestions of one board or of all, in any state. A lane has six at most.
-    pub async fn suggestions(&self, board: Option<&BoardId>) -> Result<Vec<Suggestion>, StoreError> {
-        self.suggestion_items(board).await?.iter().map(|item| item.json(BODY)).collect()
+    pub async fn suggestions(
+        &self,
+        board: Option<&BoardId>,
+    ) -> Result<Vec<Suggestion>, StoreError> {
+        self.suggestion_items(board)
+            .await?
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect()
     }
 
     /// The suggestion `id`.
     pub async fn suggestion(&self, id: &SuggestionId) -> Result<Option<Suggestion>, StoreError> {
-        self.suggestion_item(id).await?.map(|item| item.json(BODY)).transpose()
+        self.suggestion_item(id)
+            .await?
+            .map(|item| item.json(BODY))
+            .transpose()
     }
 
     /// Makes `found` the current advice for `board`, and resolves the rest of that board's.
@@ -117,14 +158,27 @@ impl Store {
         now: Time,
     ) -> Result<(), StoreError> {
         let items = self.suggestion_items(Some(board)).await?;
-        let stored = items.iter().map(|item| item.json(BODY)).collect::<Result<Vec<Suggestion>, _>>()?;
+        let stored = items
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect::<Result<Vec<Suggestion>, _>>()?;
         let changed = advice::reconcile(board, &stored, found, now, || self.chance.id());
         let writes = |new: &Suggestion| match stored.iter().position(|old| old.id == new.id) {
             Some(position) => vec![replace(&items[position], new)],
-            None => vec![Write::put(item(new)).only_if_absent(), Write::put(id_item(new))],
+            None => vec![
+                Write::put(item(new)).only_if_absent(),
+                Write::put(id_item(new)),
+            ],
         };
-        let transactions: Vec<_> = changed.iter().map(|new| self.table.transact(writes(new))).collect();
-        stream::iter(transactions).buffer_unordered(WRITES_IN_FLIGHT).try_collect::<Vec<_>>().await.map(drop)
+        let transactions: Vec<_> = changed
+            .iter()
+            .map(|new| self.table.transact(writes(new)))
+            .collect();
+        stream::iter(transactions)
+            .buffer_unordered(WRITES_IN_FLIGHT)
+            .try_collect::<Vec<_>>()
+            .await
+            .map(drop)
     }
 
     /// Dismisses the suggestion `id`, unless it is dismissed already, and returns it.
@@ -134,16 +188,26 @@ impl Store {
         now: Time,
     ) -> Result<Option<Suggestion>, StoreError> {
         for _ in 0..DISMISS_TRIES {
-            let Some(read) = self.suggestion_item(id).await? else { return Ok(None) };
+            let Some(read) = self.suggestion_item(id).await? else {
+                return Ok(None);
+            };
             let mut suggestion: Suggestion = read.json(BODY)?;
             if suggestion.dismissed_at.is_some() {
                 return Ok(Some(suggestion));
             }
             suggestion.dismissed_at = Some(now);
-            if self.table.write(replace(&read, &suggestion)).await?.is_applied() {
+            if self
+                .table
+                .write(replace(&read, &suggestion))
+                .await?
+                .is_applied()
+            {
                 return Ok(Some(suggestion));
             }
         }
-        Err(StoreError::new(format!("dismiss suggestion {id}"), "it keeps changing: try again"))
+        Err(StoreError::new(
+            format!("dismiss suggestion {id}"),
+            "it keeps changing: try again",
+        ))
     }
 }

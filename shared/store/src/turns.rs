@@ -32,13 +32,18 @@ impl Store {
         asked_at: Time,
         now: Time,
     ) -> Result<bool, StoreError> {
-        self.take_turn(&board_key(board, "turn"), asked_at, now).await
+        self.take_turn(&board_key(board, "turn"), asked_at, now)
+            .await
     }
 
     /// Whether to run the sweep that is due `at`: not if it, or a later one, has started.
     pub async fn take_sweep_turn(&self, at: Time) -> Result<bool, StoreError> {
-        self.take_turn(&Key::new("workspace#sweep", "turn"), at - std::time::Duration::from_millis(1), at)
-            .await
+        self.take_turn(
+            &Key::new("workspace#sweep", "turn"),
+            at - std::time::Duration::from_millis(1),
+            at,
+        )
+        .await
     }
 
     async fn take_turn(&self, key: &Key, unless_after: Time, at: Time) -> Result<bool, StoreError> {
@@ -50,9 +55,10 @@ impl Store {
             .value(":unless_after", unless_after);
         Ok(match self.table.write(write).await? {
             Written::Applied => true,
-            Written::Refused(met) => {
-                met.iter().flat_map(|(_, item)| item).any(|item| item.text("taker") == Some(&taker))
-            }
+            Written::Refused(met) => met
+                .iter()
+                .flat_map(|(_, item)| item)
+                .any(|item| item.text("taker") == Some(&taker)),
         })
     }
 

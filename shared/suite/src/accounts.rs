@@ -23,13 +23,27 @@ pub(crate) struct Accounts {
 
 impl Accounts {
     pub(crate) fn new(url: &str, credential: Secret, effects: &Effects) -> Self {
-        Self { endpoint: Endpoint::new(Product::Accounts, url, &effects.http), credential }
+        Self {
+            endpoint: Endpoint::new(Product::Accounts, url, &effects.http),
+            credential,
+        }
     }
 
-    async fn post(&self, purpose: &'static str, path: &str, body: Value) -> Result<Reply, SuiteError> {
+    async fn post(
+        &self,
+        purpose: &'static str,
+        path: &str,
+        body: Value,
+    ) -> Result<Reply, SuiteError> {
         let credential = self.credential.current().await;
-        let credential = credential.map_err(|error| SuiteError::unsent(Product::Accounts, purpose, error))?;
-        self.endpoint.send(Call::new(purpose, Method::POST, path.to_owned()).json(&body), &credential).await
+        let credential =
+            credential.map_err(|error| SuiteError::unsent(Product::Accounts, purpose, error))?;
+        self.endpoint
+            .send(
+                Call::new(purpose, Method::POST, path.to_owned()).json(&body),
+                &credential,
+            )
+            .await
     }
 
     /// A new token for `product`, and how long it lasts.
@@ -49,13 +63,21 @@ impl Accounts {
             Product::SuperWitness => "get a token for SuperWitness",
             Product::Accounts => "get a token",
         };
-        let reply = self.post(purpose, "/api/token/service", json!({"audience": audience})).await?;
+        let reply = self
+            .post(purpose, "/api/token/service", json!({"audience": audience}))
+            .await?;
         // The parser's own message could quote the token.
-        let minted = reply.json::<Minted>().ok().and_then(|Minted { access_token, expires_in }| {
-            let life = Duration::try_from_secs_f64(expires_in).ok()?;
-            (!access_token.is_empty() && !life.is_zero()).then_some((access_token, life))
-        });
-        minted.ok_or_else(|| reply.malformed("no access_token with a positive expires_in".to_owned()))
+        let minted = reply.json::<Minted>().ok().and_then(
+            |Minted {
+                 access_token,
+                 expires_in,
+             }| {
+                let life = Duration::try_from_secs_f64(expires_in).ok()?;
+                (!access_token.is_empty() && !life.is_zero()).then_some((access_token, life))
+            },
+        );
+        minted
+            .ok_or_else(|| reply.malformed("no access_token with a positive expires_in".to_owned()))
     }
 }
 
@@ -88,24 +110,39 @@ impl Suite {
         stage: &Stage,
         card: Option<&CardId>,
     ) -> Result<PolicyAnswer, SuiteError> {
-        let capabilities: Vec<_> =
-            stage.requires.iter().flat_map(|of| of.all.iter().chain(&of.any)).collect();
+        let capabilities: Vec<_> = stage
+            .requires
+            .iter()
+            .flat_map(|of| of.all.iter().chain(&of.any))
+            .collect();
         let mut resource =
             json!({"board": board, "stage": stage.key, "labels": [], "capabilities": capabilities});
         if let Some(card) = card {
             resource["card"] = json!(card);
         }
         let question = json!({"subject": principal, "action": "take", "resource": resource});
-        let verdict: Verdict =
-            self.accounts.post("ask the policy", "/api/policy/decide", question).await?.json()?;
-        let limit = |LimitRow { id, max_runs, window_hours }| Limit {
+        let verdict: Verdict = self
+            .accounts
+            .post("ask the policy", "/api/policy/decide", question)
+            .await?
+            .json()?;
+        let limit = |LimitRow {
+                         id,
+                         max_runs,
+                         window_hours,
+                     }| Limit {
             id,
             max_runs: max_runs.get(),
             window_hours: window_hours.get(),
         };
         Ok(PolicyAnswer {
             allow: verdict.allow,
-            reasons: verdict.reasons.iter().take(MAX_REASONS).map(|reason| clipped(reason)).collect(),
+            reasons: verdict
+                .reasons
+                .iter()
+                .take(MAX_REASONS)
+                .map(|reason| clipped(reason))
+                .collect(),
             policy_version: verdict.policy_version.map(NonZeroU64::get),
             limits: verdict.limits.into_iter().map(limit).collect(),
         })

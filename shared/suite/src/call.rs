@@ -27,7 +27,13 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) fn new(purpose: &'static str, method: Method, path: String) -> Self {
-        Self { purpose, method, path, body: None, limit: USUAL_LIMIT }
+        Self {
+            purpose,
+            method,
+            path,
+            body: None,
+            limit: USUAL_LIMIT,
+        }
     }
 
     pub(crate) fn get(purpose: &'static str, path: String) -> Self {
@@ -35,8 +41,12 @@ impl Call {
     }
 
     pub(crate) fn json(self, body: &impl Serialize) -> Self {
-        let body = serde_json::to_vec(body).expect("bodies have string keys and no failing serialiser");
-        Self { body: Some(body.into()), ..self }
+        let body =
+            serde_json::to_vec(body).expect("bodies have string keys and no failing serialiser");
+        Self {
+            body: Some(body.into()),
+            ..self
+        }
     }
 
     pub(crate) fn within(self, limit: Duration) -> Self {
@@ -54,26 +64,42 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn new(product: Product, url: &str, http: &Http) -> Self {
-        Self { product, base: url.trim_end_matches('/').to_owned(), http: http.clone() }
+        Self {
+            product,
+            base: url.trim_end_matches('/').to_owned(),
+            http: http.clone(),
+        }
     }
 
     /// Sends `call` once. Any answer but a 2xx is an error.
-    pub(crate) async fn send(&self, call: Call, bearer: &SecretString) -> Result<Reply, SuiteError> {
+    pub(crate) async fn send(
+        &self,
+        call: Call,
+        bearer: &SecretString,
+    ) -> Result<Reply, SuiteError> {
         let (product, purpose, limit) = (self.product, call.purpose, call.limit);
-        let request =
-            self.request(call, bearer).map_err(|error| SuiteError::unsent(product, purpose, error))?;
+        let request = self
+            .request(call, bearer)
+            .map_err(|error| SuiteError::unsent(product, purpose, error))?;
         let answer = tokio::time::timeout(limit, self.http.send(request))
             .await
-            .map_err(|_| SuiteError::unreachable(product, purpose, format!("no answer in {limit:?}")))?
+            .map_err(|_| {
+                SuiteError::unreachable(product, purpose, format!("no answer in {limit:?}"))
+            })?
             .map_err(|error| SuiteError::unreachable(product, purpose, error))?;
         if !answer.status().is_success() {
             return Err(SuiteError::answered(product, purpose, &answer));
         }
-        Ok(Reply { product, purpose, answer })
+        Ok(Reply {
+            product,
+            purpose,
+            answer,
+        })
     }
 
     fn request(&self, call: Call, bearer: &SecretString) -> http::Result<effects::Request> {
-        let mut authorization = HeaderValue::try_from(format!("Bearer {}", bearer.expose_secret()))?;
+        let mut authorization =
+            HeaderValue::try_from(format!("Bearer {}", bearer.expose_secret()))?;
         authorization.set_sensitive(true);
         let request = http::Request::builder()
             .method(call.method)
@@ -96,7 +122,8 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, SuiteError> {
-        serde_json::from_slice(self.answer.body()).map_err(|error| self.malformed(error.to_string()))
+        serde_json::from_slice(self.answer.body())
+            .map_err(|error| self.malformed(error.to_string()))
     }
 
     pub(crate) fn past_limit(&self, limit: String) -> SuiteError {
@@ -106,6 +133,11 @@ impl Reply {
     }
 
     pub(crate) fn malformed(&self, fault: String) -> SuiteError {
-        SuiteError::malformed(self.product, self.purpose, self.answer.status().as_u16(), fault)
+        SuiteError::malformed(
+            self.product,
+            self.purpose,
+            self.answer.status().as_u16(),
+            fault,
+        )
     }
 }

@@ -52,39 +52,81 @@ enum Code {
 
 /// A service's word, made fit for a record or a log line.
 pub(crate) fn clipped(word: &str) -> String {
-    word.chars().filter(|c| !c.is_control()).take(MAX_CODE_CHARS).collect()
+    word.chars()
+        .filter(|c| !c.is_control())
+        .take(MAX_CODE_CHARS)
+        .collect()
 }
 
 impl SuiteError {
     /// Nothing was sent, for a reason on our side.
     pub(crate) fn unsent(service: Product, call: &'static str, cause: impl fmt::Display) -> Self {
         let detail = Some(cause.to_string());
-        Self { service, call, status: 0, code: "error".to_owned(), detail, retry_after: None }
+        Self {
+            service,
+            call,
+            status: 0,
+            code: "error".to_owned(),
+            detail,
+            retry_after: None,
+        }
     }
 
-    pub(crate) fn unreachable(service: Product, call: &'static str, cause: impl fmt::Display) -> Self {
-        Self { code: "unreachable".to_owned(), ..Self::unsent(service, call, cause) }
+    pub(crate) fn unreachable(
+        service: Product,
+        call: &'static str,
+        cause: impl fmt::Display,
+    ) -> Self {
+        Self {
+            code: "unreachable".to_owned(),
+            ..Self::unsent(service, call, cause)
+        }
     }
 
-    pub(crate) fn malformed(service: Product, call: &'static str, status: u16, fault: String) -> Self {
-        Self { status, code: "malformed_response".to_owned(), ..Self::unsent(service, call, fault) }
+    pub(crate) fn malformed(
+        service: Product,
+        call: &'static str,
+        status: u16,
+        fault: String,
+    ) -> Self {
+        Self {
+            status,
+            code: "malformed_response".to_owned(),
+            ..Self::unsent(service, call, fault)
+        }
     }
 
     pub(crate) fn answered(service: Product, call: &'static str, answer: &Response) -> Self {
         let status = answer.status().as_u16();
-        let stated = serde_json::from_slice(answer.body()).ok().map(|ErrorBody { error }| match error {
-            Code::Flat(code) | Code::Nested { code } => clipped(&code),
-        });
-        let code = stated.filter(|code| !code.is_empty()).unwrap_or_else(|| format!("HTTP_{status}"));
-        let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Self { service, call, status, code, detail: None, retry_after: seconds.map(Duration::from_secs) }
+        let stated = serde_json::from_slice(answer.body())
+            .ok()
+            .map(|ErrorBody { error }| match error {
+                Code::Flat(code) | Code::Nested { code } => clipped(&code),
+            });
+        let code = stated
+            .filter(|code| !code.is_empty())
+            .unwrap_or_else(|| format!("HTTP_{status}"));
+        let seconds = answer
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        Self {
+            service,
+            call,
+            status,
+            code,
+            detail: None,
+            retry_after: seconds.map(Duration::from_secs),
+        }
     }
 
     /// Whether SuperPipeline itself says that the board or card does not exist. A proxy's 404 is not that.
     pub fn is_gone(&self) -> bool {
         let says = |code: &str| self.code.eq_ignore_ascii_case(code);
         (self.service, self.status) == (Product::SuperPipeline, 404)
-            && ["BOARD_NOT_FOUND", "CARD_NOT_FOUND", "board not found"].into_iter().any(says)
+            && ["BOARD_NOT_FOUND", "CARD_NOT_FOUND", "board not found"]
+                .into_iter()
+                .any(says)
     }
 
     /// How long the service asked to be left alone.
@@ -99,30 +141,59 @@ impl SuiteError {
         let (url, audience) = match service {
             SuperPipeline => ("SUPERPIPELINE_URL", "SUPERPIPELINE_URL"),
             AgentPod => ("AGENTPOD_URL", "AGENTPOD_AUDIENCE (else AGENTPOD_URL)"),
-            SuperWitness => ("SUPERWITNESS_URL", "SUPERWITNESS_AUDIENCE (else SUPERWITNESS_URL)"),
-            Accounts => ("ORG_PLANE_URL", "SUPERPIPELINE_URL, AGENTPOD_AUDIENCE or SUPERWITNESS_AUDIENCE"),
+            SuperWitness => (
+                "SUPERWITNESS_URL",
+                "SUPERWITNESS_AUDIENCE (else SUPERWITNESS_URL)",
+            ),
+            Accounts => (
+                "ORG_PLANE_URL",
+                "SUPERPIPELINE_URL, AGENTPOD_AUDIENCE or SUPERWITNESS_AUDIENCE",
+            ),
         };
-        match (service, self.status, self.code.to_ascii_lowercase().as_str()) {
+        match (
+            service,
+            self.status,
+            self.code.to_ascii_lowercase().as_str(),
+        ) {
             _ if self.is_gone() => "Check the id. If the board was deleted, opt it out.".into(),
-            (_, 0, "error") => format!("Check {url}, and that ORG_PLANE_SERVICE_CREDENTIAL can be read."),
+            (_, 0, "error") => {
+                format!("Check {url}, and that ORG_PLANE_SERVICE_CREDENTIAL can be read.")
+            }
             (_, 0, _) => format!("Check {url}, and that {service} is up and reachable from here."),
             (_, _, "past_limit") => "Remove unused agents, or split the workspace.".into(),
-            (_, _, "product_not_enabled") => format!("Enable {service} for the organisation in Accounts."),
-            (Accounts, 401, _) => "Set ORG_PLANE_SERVICE_CREDENTIAL to a credential that is in force.".into(),
-            (Accounts, 423, _) => "Lift the suspension of the service principal in Accounts.".into(),
-            (Accounts, _, "insufficient_scope") => "Grant the credential the scope policy:decide.".into(),
+            (_, _, "product_not_enabled") => {
+                format!("Enable {service} for the organisation in Accounts.")
+            }
+            (Accounts, 401, _) => {
+                "Set ORG_PLANE_SERVICE_CREDENTIAL to a credential that is in force.".into()
+            }
+            (Accounts, 423, _) => {
+                "Lift the suspension of the service principal in Accounts.".into()
+            }
+            (Accounts, _, "insufficient_scope") => {
+                "Grant the credential the scope policy:decide.".into()
+            }
             (Accounts, 400 | 403, _) => format!(
                 "Accounts does not give this credential that audience. Compare {audience} with the \
                  registered one, trailing slash included."
             ),
-            (_, 401, _) => format!("Set {audience} to exactly the audience that {service} expects."),
-            (SuperPipeline, 403, _) => {
-                "Grant the credential the scopes cards:read, dispatch:read and dispatch:reserve.".into()
+            (_, 401, _) => {
+                format!("Set {audience} to exactly the audience that {service} expects.")
             }
-            (AgentPod, 403, _) => "Add our principal to the hub's ROSTER_READERS and CATALOG_READERS.".into(),
-            (_, 429, _) => format!("{service} is limiting our rate: raise SUPERDISPATCH_SWEEP_SECONDS."),
+            (SuperPipeline, 403, _) => {
+                "Grant the credential the scopes cards:read, dispatch:read and dispatch:reserve."
+                    .into()
+            }
+            (AgentPod, 403, _) => {
+                "Add our principal to the hub's ROSTER_READERS and CATALOG_READERS.".into()
+            }
+            (_, 429, _) => {
+                format!("{service} is limiting our rate: raise SUPERDISPATCH_SWEEP_SECONDS.")
+            }
             (_, 500.., _) => format!("{service} is failing: see its own logs."),
-            _ => format!("Check that {url} is the API of a current {service}, with no path or redirect."),
+            _ => format!(
+                "Check that {url} is the API of a current {service}, with no path or redirect."
+            ),
         }
     }
 }
@@ -134,7 +205,9 @@ impl fmt::Display for SuiteError {
             write!(f, "{} ", self.status)?;
         }
         f.write_str(&self.code)?;
-        self.detail.iter().try_for_each(|detail| write!(f, " ({detail})"))
+        self.detail
+            .iter()
+            .try_for_each(|detail| write!(f, " ({detail})"))
     }
 }
 

@@ -72,7 +72,13 @@ impl Suite {
     pub async fn roster(&self, board: &BoardId) -> Result<Vec<RosterRow>, SuiteError> {
         let path = format!("/api/bridge/boards/{board}/roster");
         let reply = self.hub.send(Call::get("read the roster", path)).await?;
-        Ok(reply.json::<Agents<_>>()?.agents.good.into_iter().filter_map(Seat::occupied).collect())
+        Ok(reply
+            .json::<Agents<_>>()?
+            .agents
+            .good
+            .into_iter()
+            .filter_map(Seat::occupied)
+            .collect())
     }
 
     /// Every station of the workspace. An old hub has no registry, and answers 404.
@@ -82,7 +88,19 @@ impl Suite {
             #[serde(borrow)]
             stations: Rows<'a, StationRow<'a>>,
         }
-        let reply = self.hub.send(Call::get("read the registry", "/api/catalog/stations".to_owned())).await?;
-        Ok(reply.json::<Body>()?.stations.good.into_iter().map(Station::from).collect())
+        let reply = self
+            .hub
+            .send(Call::get(
+                "read the registry",
+                "/api/catalog/stations".to_owned(),
+            ))
+            .await?;
+        Ok(reply
+            .json::<Body>()?
+            .stations
+            .good
+            .into_iter()
+            .map(Station::from)
+            .collect())
     }
 }

@@ -20,14 +20,20 @@ pub(crate) struct Rows<'a, T> {
 
 impl<T> Default for Rows<'_, T> {
     fn default() -> Self {
-        Self { good: Vec::new(), bad: Vec::new() }
+        Self {
+            good: Vec::new(),
+            bad: Vec::new(),
+        }
     }
 }
 
 impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for Rows<'a, T> {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
         let texts = Vec::<&RawValue>::deserialize(json)?;
-        let mut rows = Self { good: Vec::with_capacity(texts.len()), bad: Vec::new() };
+        let mut rows = Self {
+            good: Vec::with_capacity(texts.len()),
+            bad: Vec::new(),
+        };
         let mut first_fault = None;
         for text in texts {
             match serde_json::from_str(text.get()) {

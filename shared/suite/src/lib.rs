@@ -64,11 +64,14 @@ impl Suite {
     /// Clients that sign in to Accounts with `credential`. Nothing is sent until the first call.
     pub fn new(addresses: Addresses, credential: Secret, effects: &Effects) -> Self {
         let accounts = Arc::new(Accounts::new(&addresses.accounts_url, credential, effects));
-        let client = |product, service| Arc::new(Authorised::new(product, service, &accounts, effects));
+        let client =
+            |product, service| Arc::new(Authorised::new(product, service, &accounts, effects));
         Self {
             pipeline: client(Product::SuperPipeline, addresses.pipeline),
             hub: client(Product::AgentPod, addresses.hub),
-            witness: addresses.witness.map(|service| client(Product::SuperWitness, service)),
+            witness: addresses
+                .witness
+                .map(|service| client(Product::SuperWitness, service)),
             accounts,
             reserved_by: Arc::default(),
             clock: effects.clock,
@@ -77,12 +80,18 @@ impl Suite {
 
     /// Who we are to SuperPipeline, once a token or a granted hold has said so.
     pub fn principal(&self) -> Option<PrincipalId> {
-        self.pipeline.claims().sub.or_else(|| locked(&self.reserved_by).clone())
+        self.pipeline
+            .claims()
+            .sub
+            .or_else(|| locked(&self.reserved_by).clone())
     }
 
     /// The scopes that our latest token for SuperPipeline states, if it states any.
     pub fn scopes(&self) -> Option<Vec<String>> {
-        self.pipeline.claims().scope.map(|scope| scope.split_whitespace().map(str::to_owned).collect())
+        self.pipeline
+            .claims()
+            .scope
+            .map(|scope| scope.split_whitespace().map(str::to_owned).collect())
     }
 }
 

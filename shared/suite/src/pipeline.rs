@@ -59,13 +59,19 @@ impl Suite {
             #[serde(borrow)]
             boards: Rows<'a, BoardName>,
         }
-        let reply = self.pipeline.send(Call::get("list the boards", "/v1/boards".to_owned())).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get("list the boards", "/v1/boards".to_owned()))
+            .await?;
         Ok(reply.json::<Body>()?.boards.good)
     }
 
     /// A board, with every card that it ever had.
     pub async fn board(&self, board: &BoardId) -> Result<Snapshot, SuiteError> {
-        let reply = self.pipeline.send(Call::get("read the board", format!("/v1/boards/{board}"))).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get("read the board", format!("/v1/boards/{board}")))
+            .await?;
         Ok(reply.json::<SnapshotBody>()?.into())
     }
 
@@ -75,7 +81,10 @@ impl Suite {
         struct Body {
             card: CardRow,
         }
-        let reply = self.pipeline.send(Call::get("read the card", card_path(card, ""))).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get("read the card", card_path(card, "")))
+            .await?;
         Ok(reply.json::<Body>()?.card.into())
     }
 
@@ -86,14 +95,22 @@ impl Suite {
             // A run is found by its place in the list, so a list with a row left out would mislead.
             attempts: Vec<Run>,
         }
-        let reply = self.pipeline.send(Call::get("read the attempts", card_path(card, "/attempts"))).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get("read the attempts", card_path(card, "/attempts")))
+            .await?;
         Ok(reply.json::<Body>()?.attempts)
     }
 
     /// Which agents of the workspace could claim a card.
     pub async fn eligibility(&self, card: &CardRef) -> Result<Eligibility, SuiteError> {
-        let reply =
-            self.pipeline.send(Call::get("read eligibility", card_path(card, "/eligibility"))).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get(
+                "read eligibility",
+                card_path(card, "/eligibility"),
+            ))
+            .await?;
         let eligibility = Eligibility::from(reply.json::<EligibilityBody>()?);
         match eligibility.agents.len() {
             ..=MAX_AGENTS => Ok(eligibility),
@@ -103,15 +120,26 @@ impl Suite {
 
     /// The load of every agent of the workspace.
     pub async fn load(&self) -> Result<Vec<DirectLoad>, SuiteError> {
-        let reply =
-            self.pipeline.send(Call::get("read the agents' load", "/v1/agents/load".to_owned())).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get(
+                "read the agents' load",
+                "/v1/agents/load".to_owned(),
+            ))
+            .await?;
         let load = |row: LoadRow| DirectLoad {
             agent_id: row.agent_id,
             in_flight: row.in_flight,
             capacity: row.capacity.unwrap_or(1),
             last_heartbeat_at: row.last_heartbeat_at,
         };
-        Ok(reply.json::<Agents<_>>()?.agents.good.into_iter().map(load).collect())
+        Ok(reply
+            .json::<Agents<_>>()?
+            .agents
+            .good
+            .into_iter()
+            .map(load)
+            .collect())
     }
 
     /// A board's placement window, in seconds.
@@ -120,13 +148,21 @@ impl Suite {
         struct Body {
             scheduling: Scheduling,
         }
-        let reply = self.pipeline.send(Call::get("read the window", scheduling_path(board))).await?;
+        let reply = self
+            .pipeline
+            .send(Call::get("read the window", scheduling_path(board)))
+            .await?;
         Ok(reply.json::<Body>()?.scheduling.placement_window_seconds)
     }
 
     /// Sets a board's placement window. 0 frees every waiting card at once.
     pub async fn set_window(&self, board: &BoardId, seconds: u32) -> Result<(), SuiteError> {
         let call = Call::new("set the window", Method::PUT, scheduling_path(board));
-        self.pipeline.send(call.json(&Scheduling { placement_window_seconds: seconds })).await.map(drop)
+        self.pipeline
+            .send(call.json(&Scheduling {
+                placement_window_seconds: seconds,
+            }))
+            .await
+            .map(drop)
     }
 }

@@ -28,8 +28,13 @@ struct Scripted {
 }
 
 fn text(status: u16, body: &str) -> Scripted {
-    let answer = http::Response::builder().status(status).header("retry-after", "7");
-    Scripted { after: Duration::ZERO, answer: Ok(answer.body(body.to_owned().into()).unwrap()) }
+    let answer = http::Response::builder()
+        .status(status)
+        .header("retry-after", "7");
+    Scripted {
+        after: Duration::ZERO,
+        answer: Ok(answer.body(body.to_owned().into()).unwrap()),
+    }
 }
 
 fn ok(body: Value) -> Scripted {
@@ -37,7 +42,10 @@ fn ok(body: Value) -> Scripted {
 }
 
 fn dropped() -> Scripted {
-    Scripted { after: Duration::ZERO, answer: Err(TransportError("connection reset".to_owned())) }
+    Scripted {
+        after: Duration::ZERO,
+        answer: Err(TransportError("connection reset".to_owned())),
+    }
 }
 
 fn token() -> Scripted {
@@ -47,7 +55,10 @@ fn token() -> Scripted {
 
 impl Scripted {
     fn after(self, seconds: u64) -> Self {
-        Self { after: Duration::from_secs(seconds), ..self }
+        Self {
+            after: Duration::from_secs(seconds),
+            ..self
+        }
     }
 }
 
@@ -63,7 +74,9 @@ impl Transport for Script {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         let Scripted { after, answer } = match request.uri().path() {
             TOKEN_PATH => locked(&self.tokens).pop_front().unwrap_or_else(token),
-            _ => locked(&self.answers).pop_front().expect("a request that the script does not expect"),
+            _ => locked(&self.answers)
+                .pop_front()
+                .expect("a request that the script does not expect"),
         };
         locked(&self.requests).push(request);
         Box::pin(async move {
@@ -75,28 +88,59 @@ impl Transport for Script {
 
 impl Script {
     fn minted(&self) -> usize {
-        locked(&self.requests).iter().filter(|request| request.uri().path() == TOKEN_PATH).count()
+        locked(&self.requests)
+            .iter()
+            .filter(|request| request.uri().path() == TOKEN_PATH)
+            .count()
     }
 
     /// Every request but those for tokens, as its method, URL and body.
     fn calls(&self) -> Vec<String> {
-        let line = |r: &Request| format!("{} {} {}", r.method(), r.uri(), String::from_utf8_lossy(r.body()));
+        let line = |r: &Request| {
+            format!(
+                "{} {} {}",
+                r.method(),
+                r.uri(),
+                String::from_utf8_lossy(r.body())
+            )
+        };
         let requests = locked(&self.requests);
-        requests.iter().filter(|r| r.uri().path() != TOKEN_PATH).map(|r| line(r).trim().to_owned()).collect()
+        requests
+            .iter()
+            .filter(|r| r.uri().path() != TOKEN_PATH)
+            .map(|r| line(r).trim().to_owned())
+            .collect()
     }
 }
 
 fn answering(answers: impl IntoIterator<Item = Scripted>) -> (Suite, Arc<Script>) {
-    let script = Arc::new(Script { answers: Mutex::new(answers.into_iter().collect()), ..Script::default() });
-    let at = |url: &str| Service { url: url.to_owned(), audience: url.to_owned() };
+    let script = Arc::new(Script {
+        answers: Mutex::new(answers.into_iter().collect()),
+        ..Script::default()
+    });
+    let at = |url: &str| Service {
+        url: url.to_owned(),
+        audience: url.to_owned(),
+    };
     let addresses = Addresses {
         pipeline: at("http://pipeline.test/"),
         hub: at("http://hub.test"),
         witness: Some(at("http://witness.test")),
         accounts_url: "http://accounts.test//".to_owned(),
     };
-    let effects = Effects { clock: Clock::starting_at(NOW), chance: Chance::seeded(1), http: script.clone() };
-    (Suite::new(addresses, Arc::new(SecretString::from("svc_1:hunter2")), &effects), script)
+    let effects = Effects {
+        clock: Clock::starting_at(NOW),
+        chance: Chance::seeded(1),
+        http: script.clone(),
+    };
+    (
+        Suite::new(
+            addresses,
+            Arc::new(SecretString::from("svc_1:hunter2")),
+            &effects,
+        ),
+        script,
+    )
 }
 
 fn giving(body: Value) -> Suite {

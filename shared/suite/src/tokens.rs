@@ -82,11 +82,17 @@ impl Authorised {
         self.send_with(&self.token().await?, call).await
     }
 
-    pub(crate) async fn send_with(&self, token: &Arc<Token>, call: Call) -> Result<Reply, SuiteError> {
+    pub(crate) async fn send_with(
+        &self,
+        token: &Arc<Token>,
+        call: Call,
+    ) -> Result<Reply, SuiteError> {
         let result = self.endpoint.send(call, &token.bearer).await;
         if result.as_ref().is_err_and(|error| error.status == 401) {
             // A late refusal of an old token says nothing about its successor.
-            locked(&self.cache).token.take_if(|cached| Arc::ptr_eq(cached, token));
+            locked(&self.cache)
+                .token
+                .take_if(|cached| Arc::ptr_eq(cached, token));
         }
         result
     }
@@ -94,11 +100,16 @@ impl Authorised {
     pub(crate) async fn token(self: &Arc<Self>) -> Result<Arc<Token>, SuiteError> {
         let minting = {
             let mut cache = locked(&self.cache);
-            if let Some(token) = cache.token.as_ref().filter(|token| self.clock.now() < token.renew_at) {
+            if let Some(token) = cache
+                .token
+                .as_ref()
+                .filter(|token| self.clock.now() < token.renew_at)
+            {
                 return Ok(token.clone());
             }
             let under_way = cache.minting.as_ref().and_then(WeakShared::upgrade);
-            let minting: Shared<Minting> = under_way.unwrap_or_else(|| self.clone().mint().boxed().shared());
+            let minting: Shared<Minting> =
+                under_way.unwrap_or_else(|| self.clone().mint().boxed().shared());
             cache.minting = minting.downgrade();
             minting
         };
@@ -107,12 +118,21 @@ impl Authorised {
 
     async fn mint(self: Arc<Self>) -> Result<Arc<Token>, SuiteError> {
         let asked_at = self.clock.now();
-        let minted = self.accounts.mint(self.endpoint.product, &self.audience).await;
+        let minted = self
+            .accounts
+            .mint(self.endpoint.product, &self.audience)
+            .await;
         let mut cache = locked(&self.cache);
         cache.minting = None;
         let (bearer, life) = minted?;
         cache.claims = Claims::of(&bearer).unwrap_or_default();
         let renew_at = asked_at + (life - RENEWAL_MARGIN.min(life / 2));
-        Ok(cache.token.insert(Arc::new(Token { bearer: bearer.into(), renew_at })).clone())
+        Ok(cache
+            .token
+            .insert(Arc::new(Token {
+                bearer: bearer.into(),
+                renew_at,
+            }))
+            .clone())
     }
 }

@@ -59,10 +59,14 @@ impl Judgement {
     fn mark(self) -> Option<f64> {
         let decided = || match self.decision?.trim().to_lowercase().as_str() {
             "pass" | "passed" | "approve" | "approved" | "accept" | "accepted" => Some(1.0),
-            "fail" | "failed" | "reject" | "rejected" | "request_changes" | "changes_requested" => Some(0.0),
+            "fail" | "failed" | "reject" | "rejected" | "request_changes" | "changes_requested" => {
+                Some(0.0)
+            }
             _ => None,
         };
-        self.score.filter(|score| (0.0..=1.0).contains(score)).or_else(decided)
+        self.score
+            .filter(|score| (0.0..=1.0).contains(score))
+            .or_else(decided)
     }
 }
 
@@ -77,7 +81,10 @@ impl RunRow {
             "failed" => false,
             _ => return None,
         };
-        let executor = self.executor?.id.filter(|id| has_id_shape(id, "prn_", 20))?;
+        let executor = self
+            .executor?
+            .id
+            .filter(|id| has_id_shape(id, "prn_", 20))?;
         Some(PastRun {
             executor: PrincipalId::from(executor.as_str()),
             succeeded,
@@ -99,7 +106,10 @@ fn page_path(board: &BoardId, stage: &StageKey, since: Time, cursor: Option<&str
         ("limit", Some(PAGE_SIZE)),
         ("cursor", cursor),
     ];
-    format!("/v1/runs?{}", serde_urlencoded::to_string(query).expect("pairs of text always encode"))
+    format!(
+        "/v1/runs?{}",
+        serde_urlencoded::to_string(query).expect("pairs of text always encode")
+    )
 }
 
 impl Suite {
@@ -115,14 +125,21 @@ impl Suite {
         stage: &StageKey,
         since: Time,
     ) -> Result<Vec<PastRun>, SuiteError> {
-        let Some(witness) = &self.witness else { return Ok(Vec::new()) };
+        let Some(witness) = &self.witness else {
+            return Ok(Vec::new());
+        };
         let stop_at = self.clock.now() + PAGING_TIME;
         let (mut kept, mut cursor) = (Vec::new(), None::<String>);
         for _ in 0..MAX_PAGES {
             let path = page_path(board, stage, since, cursor.as_deref());
             let reply = witness.send(Call::get("read past runs", path)).await?;
             let page: Page = reply.json()?;
-            kept.extend(page.runs.good.into_iter().filter_map(|row| row.ended_in(board, stage)));
+            kept.extend(
+                page.runs
+                    .good
+                    .into_iter()
+                    .filter_map(|row| row.ended_in(board, stage)),
+            );
             cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
             if cursor.is_none() || kept.len() >= MAX_RUNS || self.clock.now() >= stop_at {
                 break;

@@ -60,7 +60,9 @@ impl Viewer {
     pub(crate) fn as_account(&self) -> Result<&Account, TaskError> {
         match self {
             Self::Account(account) => Ok(account),
-            Self::Operator => Err(TaskError::Forbidden("this needs an account's token, not the operator's")),
+            Self::Operator => Err(TaskError::Forbidden(
+                "this needs an account's token, not the operator's",
+            )),
         }
     }
 
@@ -100,15 +102,27 @@ async fn is_operator(token: &str, operator_digest: &Secret) -> Result<bool, Secr
 
 impl Tasks {
     /// Whose `token` is.
-    pub async fn authenticate(&self, token: &str, operator_digest: &Secret) -> Result<Viewer, TaskError> {
+    pub async fn authenticate(
+        &self,
+        token: &str,
+        operator_digest: &Secret,
+    ) -> Result<Viewer, TaskError> {
         let Some(id) = claimed_account(token) else {
             let known = is_operator(token, operator_digest).await;
-            let known = known.map_err(|error| aws::AwsError::new("check the operator's token", error))?;
-            return known.then_some(Viewer::Operator).ok_or(TaskError::Unauthorized);
+            let known =
+                known.map_err(|error| aws::AwsError::new("check the operator's token", error))?;
+            return known
+                .then_some(Viewer::Operator)
+                .ok_or(TaskError::Unauthorized);
         };
         let stored = self.table.get(&key(id)).await?;
-        let own = stored.filter(|item| item.text(TOKEN_DIGEST).is_some_and(|known| has_digest(token, known)));
-        Ok(Viewer::Account(own.ok_or(TaskError::Unauthorized)?.json(BODY)?))
+        let own = stored.filter(|item| {
+            item.text(TOKEN_DIGEST)
+                .is_some_and(|known| has_digest(token, known))
+        });
+        Ok(Viewer::Account(
+            own.ok_or(TaskError::Unauthorized)?.json(BODY)?,
+        ))
     }
 
     /// Makes an account. The operator vouches that the wallet is its holder's.
@@ -119,30 +133,60 @@ impl Tasks {
     ) -> Result<AccountWithToken, TaskError> {
         viewer.require_operator()?;
         Text::Line.check("name", &new.name)?;
-        let NewAccount { name, wallet_address } = new;
+        let NewAccount {
+            name,
+            wallet_address,
+        } = new;
         if wallet_address == Address::ZERO {
-            return Err(TaskError::invalid("walletAddress", "the zero address is nobody's wallet"));
+            return Err(TaskError::invalid(
+                "walletAddress",
+                "the zero address is nobody's wallet",
+            ));
         }
         let id = AccountId(self.chance.draw());
-        let account = Account { id, name, wallet_address, created_at: self.clock.now() };
+        let account = Account {
+            id,
+            name,
+            wallet_address,
+            created_at: self.clock.now(),
+        };
         let token = Credential::for_account(id, &self.chance);
         let wallet = Key::new(format!("wallet#{wallet_address}"), "account");
-        let writes =
-            vec![Write::put(item(&wallet, &id)).only_if_absent(), Write::put(account_item(&account, &token))];
+        let writes = vec![
+            Write::put(item(&wallet, &id)).only_if_absent(),
+            Write::put(account_item(&account, &token)),
+        ];
         if !self.table.transact(writes).await?.is_applied()
-            && let Some(holder) = self.record::<AccountId>(&wallet).await?.filter(|holder| *holder != id)
+            && let Some(holder) = self
+                .record::<AccountId>(&wallet)
+                .await?
+                .filter(|holder| *holder != id)
         {
-            return Err(TaskError::Conflict(format!("wallet {wallet_address} already belongs to {holder}")));
+            return Err(TaskError::Conflict(format!(
+                "wallet {wallet_address} already belongs to {holder}"
+            )));
         }
-        Ok(AccountWithToken { account, token: token.expose().to_owned() })
+        Ok(AccountWithToken {
+            account,
+            token: token.expose().to_owned(),
+        })
     }
 
     /// Gives an account a new token, which revokes its old one.
-    pub async fn replace_token(&self, viewer: &Viewer, id: AccountId) -> Result<AccountWithToken, TaskError> {
+    pub async fn replace_token(
+        &self,
+        viewer: &Viewer,
+        id: AccountId,
+    ) -> Result<AccountWithToken, TaskError> {
         viewer.require_operator()?;
         let account = self.record(&key(id)).await?.ok_or(TaskError::NotFound)?;
         let token = Credential::for_account(id, &self.chance);
-        self.table.write(Write::put(account_item(&account, &token))).await?;
-        Ok(AccountWithToken { account, token: token.expose().to_owned() })
+        self.table
+            .write(Write::put(account_item(&account, &token)))
+            .await?;
+        Ok(AccountWithToken {
+            account,
+            token: token.expose().to_owned(),
+        })
     }
 }

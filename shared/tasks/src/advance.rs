@@ -59,15 +59,23 @@ impl Tasks {
             Message::Sync(pipeline) => self.sync(&Viewer::Operator, pipeline).await.map(drop),
         };
         // After a restore, the queue may name what the table no longer has.
-        handled.or_else(|error| if matches!(error, TaskError::NotFound) { Ok(()) } else { Err(error) })
+        handled.or_else(|error| {
+            if matches!(error, TaskError::NotFound) {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 
     async fn advance(&self, id: TaskId, public_url: &str) -> Result<(), TaskError> {
         let worker = self.chance.draw();
         let read = self.task_record(id).await?;
         let pipeline = self.pipeline_record(read.parties.pipeline);
-        let (task, pipeline) =
-            futures::join!(self.apply(read, |task, now| task.woken(worker, now)), pipeline);
+        let (task, pipeline) = futures::join!(
+            self.apply(read, |task, now| task.woken(worker, now)),
+            pipeline
+        );
         let mut task = task?;
         if task.is_sent_by(worker) {
             let push = Push {
@@ -77,19 +85,29 @@ impl Tasks {
                 callback_url: format!("{}/v1/tasks/{id}/result", public_url.trim_end_matches('/')),
                 callback_token: task.callback_token.expose(),
             };
-            let body =
-                serde_json::to_string(&push).expect("a push has string keys and no failing serialiser");
-            let answer = self.courier.push(&pipeline?.ok_or(TaskError::NotFound)?, id, body).await;
-            task = self.apply(task, |task, now| task.answered(worker, &answer, now)).await?;
-            if matches!(answer, Answer::Unreachable(_) | Answer::Http { status: 503, .. }) {
-                self.hint(Message::Sync(task.parties.pipeline), Duration::ZERO).await;
+            let body = serde_json::to_string(&push)
+                .expect("a push has string keys and no failing serialiser");
+            let answer = self
+                .courier
+                .push(&pipeline?.ok_or(TaskError::NotFound)?, id, body)
+                .await;
+            task = self
+                .apply(task, |task, now| task.answered(worker, &answer, now))
+                .await?;
+            if matches!(
+                answer,
+                Answer::Unreachable(_) | Answer::Http { status: 503, .. }
+            ) {
+                self.hint(Message::Sync(task.parties.pipeline), Duration::ZERO)
+                    .await;
             }
         }
         let now = self.clock.now();
         match task.progress.phase {
             Phase::Backoff { until } => self.hint(Message::Advance(id), until.since(now)).await,
             Phase::Accepted if task.deadline < now + MAX_DELAY => {
-                self.hint(Message::Advance(id), task.deadline.since(now)).await;
+                self.hint(Message::Advance(id), task.deadline.since(now))
+                    .await;
             }
             _ => {}
         }
@@ -106,24 +124,43 @@ impl Tasks {
     }
 
     /// Ends a task with its pipeline's `report`, or only logs that if the task has ended.
-    pub async fn report(&self, id: TaskId, token: &str, report: &Report) -> Result<ResultReceipt, TaskError> {
+    pub async fn report(
+        &self,
+        id: TaskId,
+        token: &str,
+        report: &Report,
+    ) -> Result<ResultReceipt, TaskError> {
         let task = self.task_of_token(id, token).await?;
-        let task = self.apply(task, |task, now| task.reported(report, now)).await?;
-        Ok(ResultReceipt { task_id: id, status: task.status() })
+        let task = self
+            .apply(task, |task, now| task.reported(report, now))
+            .await?;
+        Ok(ResultReceipt {
+            task_id: id,
+            status: task.status(),
+        })
     }
 
     /// Queues every task that is overdue: its message was lost, its worker died, or its deadline has passed.
     pub async fn requeue_overdue(&self) -> Result<usize, AwsError> {
         let now = sortable(self.clock.now());
-        let overdue =
-            |shard| Query::index(OWED, Kind::Tasks.partition(shard)).between("0", &now).limit(MAX_OVERDUE);
+        let overdue = |shard| {
+            Query::index(OWED, Kind::Tasks.partition(shard))
+                .between("0", &now)
+                .limit(MAX_OVERDUE)
+        };
         let queries: Vec<_> = (0..SHARDS).map(overdue).collect();
         let found = try_join_all(queries.iter().map(|query| self.table.query(query))).await?;
-        let ids = found.iter().flatten().filter_map(|item| item.key().partition.parse().ok());
-        let messages: Vec<_> = ids.map(|id| (Message::Advance(id), Duration::ZERO)).collect();
+        let ids = found
+            .iter()
+            .flatten()
+            .filter_map(|item| item.key().partition.parse().ok());
+        let messages: Vec<_> = ids
+            .map(|id| (Message::Advance(id), Duration::ZERO))
+            .collect();
         let count = messages.len();
         self.queue.send_all(messages).await?;
-        self.metrics.record("TasksRequeued", Unit::Count, count as u64);
+        self.metrics
+            .record("TasksRequeued", Unit::Count, count as u64);
         Ok(count)
     }
 
@@ -141,7 +178,9 @@ impl Tasks {
         event: impl Fn(&TaskRecord, Time) -> Option<Change>,
     ) -> Result<TaskRecord, TaskError> {
         for _ in 0..RACES {
-            let Some(mut change) = event(&task, self.clock.now()) else { return Ok(task) };
+            let Some(mut change) = event(&task, self.clock.now()) else {
+                return Ok(task);
+            };
             change.task.progress.write_id = self.chance.draw();
             if !self.table.transact(change.writes()?).await?.is_applied() {
                 task = self.task_record(task.id).await?;

@@ -86,12 +86,17 @@ impl FromStr for Amount {
         if text.starts_with('-') {
             return Err(BadAmount::Negative);
         }
-        let zeros = i64::from(DECIMALS) + i64::from(exponent) + whole.len() as i64 - significant.len() as i64;
+        let zeros = i64::from(DECIMALS) + i64::from(exponent) + whole.len() as i64
+            - significant.len() as i64;
         if zeros < 0 {
             return Err(BadAmount::TooFine);
         }
-        let units =
-            || significant.parse::<u128>().ok()?.checked_mul(10u128.checked_pow(zeros.try_into().ok()?)?);
+        let units = || {
+            significant
+                .parse::<u128>()
+                .ok()?
+                .checked_mul(10u128.checked_pow(zeros.try_into().ok()?)?)
+        };
         units().and_then(Self::bounded).ok_or(BadAmount::TooLarge)
     }
 }
@@ -113,7 +118,9 @@ impl fmt::Debug for Amount {
 /// Written and read as the JSON text itself. A `serde_json::Value` on the way would round it.
 impl Serialize for Amount {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RawValue::from_string(self.to_string()).map_err(ser::Error::custom)?.serialize(serializer)
+        RawValue::from_string(self.to_string())
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 
@@ -121,7 +128,11 @@ impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let quoted = serde_json::from_str::<String>(json.get());
-        quoted.as_deref().unwrap_or(json.get()).parse().map_err(de::Error::custom)
+        quoted
+            .as_deref()
+            .unwrap_or(json.get())
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -146,7 +157,10 @@ mod tests {
             ("2.5E+3", "2500"),
             (r#"" 012.500 ""#, "12.5"),
             (r#"".5""#, "0.5"),
-            ("9007199254740993.000000000000000001", "9007199254740993.000000000000000001"),
+            (
+                "9007199254740993.000000000000000001",
+                "9007199254740993.000000000000000001",
+            ),
             ("1.00000000000000000000000000000000000000000000", "1"),
         ] {
             assert_eq!(read(json).as_deref(), Ok(answered), "{json}");

@@ -29,8 +29,9 @@ impl Resolve for Gatekeeper {
         let reach = self.0;
         Box::pin(async move {
             let resolved = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let admitted: Vec<_> =
-                resolved.filter(|socket| reach.admits_resolved(name.as_str(), socket.ip())).collect();
+            let admitted: Vec<_> = resolved
+                .filter(|socket| reach.admits_resolved(name.as_str(), socket.ip()))
+                .collect();
             if admitted.is_empty() {
                 return Err("its name resolves to no public address".into());
             }
@@ -61,26 +62,54 @@ impl Courier {
             .connect_timeout(MAX_CONNECT.min(settings.answer_within / 2))
             .timeout(settings.answer_within)
             .build()?;
-        Ok(Self { client, clock, settings })
+        Ok(Self {
+            client,
+            clock,
+            settings,
+        })
     }
 
     /// POSTs a task. Every attempt carries the same key.
-    pub(crate) async fn push(&self, pipeline: &PipelineRecord, task: TaskId, body: String) -> Answer {
-        let request = self.signed(Method::POST, pipeline, body).header(CONTENT_TYPE, "application/json");
-        self.exchange(pipeline, request.header("idempotency-key", task.to_string())).await
+    pub(crate) async fn push(
+        &self,
+        pipeline: &PipelineRecord,
+        task: TaskId,
+        body: String,
+    ) -> Answer {
+        let request = self
+            .signed(Method::POST, pipeline, body)
+            .header(CONTENT_TYPE, "application/json");
+        self.exchange(
+            pipeline,
+            request.header("idempotency-key", task.to_string()),
+        )
+        .await
     }
 
     /// GETs the endpoint, to see whether anything is there.
     pub(crate) async fn probe(&self, pipeline: &PipelineRecord) -> Answer {
-        self.exchange(pipeline, self.signed(Method::GET, pipeline, String::new())).await
+        self.exchange(pipeline, self.signed(Method::GET, pipeline, String::new()))
+            .await
     }
 
-    fn signed(&self, method: Method, pipeline: &PipelineRecord, body: String) -> reqwest::RequestBuilder {
+    fn signed(
+        &self,
+        method: Method,
+        pipeline: &PipelineRecord,
+        body: String,
+    ) -> reqwest::RequestBuilder {
         let signature = signature(&pipeline.signing_secret, self.clock.now(), &body);
-        self.client.request(method, pipeline.shown.endpoint.0.clone()).header(SIGNATURE, signature).body(body)
+        self.client
+            .request(method, pipeline.shown.endpoint.0.clone())
+            .header(SIGNATURE, signature)
+            .body(body)
     }
 
-    async fn exchange(&self, pipeline: &PipelineRecord, request: reqwest::RequestBuilder) -> Answer {
+    async fn exchange(
+        &self,
+        pipeline: &PipelineRecord,
+        request: reqwest::RequestBuilder,
+    ) -> Answer {
         // An address in the URL never meets the resolver, and may have been stored under laxer settings.
         if let Err(fault) = self.settings.reach.check(&pipeline.shown.endpoint) {
             return Answer::Unreachable(format!("its endpoint {fault}"));
@@ -94,7 +123,10 @@ impl Courier {
                     self.settings.answer_within.as_secs()
                 ))
             } else {
-                Answer::Broken(format!("its answer is broken: {}", root_cause(&error.without_url())))
+                Answer::Broken(format!(
+                    "its answer is broken: {}",
+                    root_cause(&error.without_url())
+                ))
             }
         })
     }
@@ -107,13 +139,19 @@ impl Courier {
             if body.len() > MAX_ANSWER_BYTES {
                 // Only a result must be whole. A proxy's long error page is still a 503.
                 if answer.status() == http::StatusCode::OK {
-                    return Ok(Answer::Broken(format!("its answer is larger than {MAX_ANSWER_BYTES} bytes")));
+                    return Ok(Answer::Broken(format!(
+                        "its answer is larger than {MAX_ANSWER_BYTES} bytes"
+                    )));
                 }
                 break;
             }
         }
         let retry_after = retry_after(answer.headers(), self.clock.now());
-        Ok(Answer::Http { status: answer.status().as_u16(), retry_after, body: Bytes::from(body) })
+        Ok(Answer::Http {
+            status: answer.status().as_u16(),
+            retry_after,
+            body: Bytes::from(body),
+        })
     }
 }
 
@@ -124,16 +162,22 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
 /// The time is signed too, so that a pipeline can refuse a replay.
 fn signature(secret: &Credential, now: Time, body: &str) -> String {
     let seconds = now.as_seconds();
-    let mut mac =
-        Hmac::<Sha256>::new_from_slice(secret.expose().as_bytes()).expect("HMAC takes a key of any length");
+    let mut mac = Hmac::<Sha256>::new_from_slice(secret.expose().as_bytes())
+        .expect("HMAC takes a key of any length");
     mac.update(format!("{seconds}.{body}").as_bytes());
-    format!("t={seconds},v1={}", hex::encode(mac.finalize().into_bytes()))
+    format!(
+        "t={seconds},v1={}",
+        hex::encode(mac.finalize().into_bytes())
+    )
 }
 
 /// `Retry-After` is seconds or a date.
 fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    text.parse().map(Duration::from_secs).ok().or_else(|| Some(text.parse::<Time>().ok()?.since(now)))
+    text.parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| Some(text.parse::<Time>().ok()?.since(now)))
 }
 
 #[cfg(test)]
@@ -144,16 +188,35 @@ mod tests {
     async fn a_name_that_resolves_to_loopback_gives_the_client_no_address() {
         let resolve = |reach| Gatekeeper(reach).resolve("localhost".parse().unwrap());
         let refusal = resolve(Reach::Public).await.err().unwrap();
-        assert_eq!(refusal.to_string(), "its name resolves to no public address");
-        assert!(resolve(Reach::PublicOrLoopback).await.unwrap().next().unwrap().ip().is_loopback());
+        assert_eq!(
+            refusal.to_string(),
+            "its name resolves to no public address"
+        );
+        assert!(
+            resolve(Reach::PublicOrLoopback)
+                .await
+                .unwrap()
+                .next()
+                .unwrap()
+                .ip()
+                .is_loopback()
+        );
     }
 
     #[test]
     fn retry_after_is_read_as_seconds_or_as_a_date() {
         let now = "2026-03-02T08:15:00Z".parse().unwrap();
-        for (text, seconds) in [("7", Some(7)), ("Mon, 02 Mar 2026 08:16:00 GMT", Some(60)), ("soon", None)] {
+        for (text, seconds) in [
+            ("7", Some(7)),
+            ("Mon, 02 Mar 2026 08:16:00 GMT", Some(60)),
+            ("soon", None),
+        ] {
             let headers = HeaderMap::from_iter([(RETRY_AFTER, text.parse().unwrap())]);
-            assert_eq!(retry_after(&headers, now), seconds.map(Duration::from_secs), "{text}");
+            assert_eq!(
+                retry_after(&headers, now),
+                seconds.map(Duration::from_secs),
+                "{text}"
+            );
         }
     }
 }

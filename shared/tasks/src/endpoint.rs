@@ -29,19 +29,26 @@ const SPECIAL_V4: [([u8; 4], u32); 14] = [
 /// Outside this block, IPv6 has only local, multicast and IPv4-embedding addresses.
 const GLOBAL_V6: ([u16; 2], u32) = ([0x2000, 0], 3);
 /// Inside it: protocol assignments (Teredo among them), documentation and 6to4.
-const SPECIAL_V6: [([u16; 2], u32); 4] =
-    [([0x2001, 0], 23), ([0x2001, 0xdb8], 32), ([0x2002, 0], 16), ([0x3fff, 0], 20)];
+const SPECIAL_V6: [([u16; 2], u32); 4] = [
+    ([0x2001, 0], 23),
+    ([0x2001, 0xdb8], 32),
+    ([0x2002, 0], 16),
+    ([0x3fff, 0], 20),
+];
 
 fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => {
-            let within =
-                |(first, bits)| (address.to_bits() ^ u32::from_be_bytes(first)).leading_zeros() >= bits;
+            let within = |(first, bits)| {
+                (address.to_bits() ^ u32::from_be_bytes(first)).leading_zeros() >= bits
+            };
             !SPECIAL_V4.into_iter().any(within)
         }
         IpAddr::V6(address) => {
             let within = |([a, b], bits): ([u16; 2], u32)| {
-                (address.to_bits() ^ Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0).to_bits()).leading_zeros() >= bits
+                (address.to_bits() ^ Ipv6Addr::new(a, b, 0, 0, 0, 0, 0, 0).to_bits())
+                    .leading_zeros()
+                    >= bits
             };
             within(GLOBAL_V6) && !SPECIAL_V6.into_iter().any(within)
         }
@@ -126,13 +133,13 @@ mod tests {
     use super::*;
 
     fn allowed(reach: Reach, url: &str) -> bool {
-        url.parse().is_ok_and(|endpoint| reach.check(&endpoint).is_ok())
+        url.parse()
+            .is_ok_and(|endpoint| reach.check(&endpoint).is_ok())
     }
 
     #[test]
     fn only_globally_routed_addresses_are_public() {
-        let public =
-            "1.1.1.1 9.255.255.255 100.128.0.0 172.15.255.255 172.32.0.0 223.255.255.255 2606:4700::1111";
+        let public = "1.1.1.1 9.255.255.255 100.128.0.0 172.15.255.255 172.32.0.0 223.255.255.255 2606:4700::1111";
         let other = "0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.2 169.254.169.254 172.31.255.255 192.168.1.1 198.19.0.1 \
                      224.0.0.1 255.255.255.255 :: ::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: 2001::1 \
                      2001:db8::1 fd00:ec2::254 fe80::1 ff02::1";
@@ -145,7 +152,10 @@ mod tests {
 
     #[test]
     fn a_url_must_be_https_and_name_no_private_address_in_any_spelling() {
-        assert!(allowed(Reach::Public, " HTTPS://Example.com:8443/tasks?v=1 "));
+        assert!(allowed(
+            Reach::Public,
+            " HTTPS://Example.com:8443/tasks?v=1 "
+        ));
         for url in [
             "http://example.com",
             "https://user:secret@example.com",
@@ -157,7 +167,10 @@ mod tests {
             "file:///tasks",
             "example.com/tasks",
         ] {
-            assert!(!allowed(Reach::Public, url) && !allowed(Reach::PublicOrLoopback, url), "{url}");
+            assert!(
+                !allowed(Reach::Public, url) && !allowed(Reach::PublicOrLoopback, url),
+                "{url}"
+            );
         }
     }
 
@@ -170,14 +183,18 @@ mod tests {
             "http://LocalHost.",
             "http://a.localhost",
         ] {
-            assert!(!allowed(Reach::Public, url) && allowed(Reach::PublicOrLoopback, url), "{url}");
+            assert!(
+                !allowed(Reach::Public, url) && allowed(Reach::PublicOrLoopback, url),
+                "{url}"
+            );
         }
     }
 
     #[test]
     fn a_name_is_judged_by_what_it_resolves_to() {
-        let admits =
-            |host, address: &str| Reach::PublicOrLoopback.admits_resolved(host, address.parse().unwrap());
+        let admits = |host, address: &str| {
+            Reach::PublicOrLoopback.admits_resolved(host, address.parse().unwrap())
+        };
         assert!(admits("example.com", "1.1.1.1") && admits("localhost", "127.0.0.1"));
         assert!(!admits("example.com", "10.0.0.1") && !admits("example.com", "127.0.0.1"));
         // Plain http is allowed to this name, so it must not lead off the machine.

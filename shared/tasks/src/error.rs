@@ -41,10 +41,15 @@ pub enum TaskError {
 impl TaskError {
     /// `field` has `fault`.
     pub fn invalid(field: impl Into<String>, fault: impl Into<String>) -> Self {
-        Self::Invalid { field: field.into(), fault: fault.into() }
+        Self::Invalid {
+            field: field.into(),
+            fault: fault.into(),
+        }
     }
 
     pub(crate) fn contended(what: impl std::fmt::Display) -> Self {
-        Self::Unavailable(format!("{what} keeps being changed by other requests: try again"))
+        Self::Unavailable(format!(
+            "{what} keeps being changed by other requests: try again"
+        ))
     }
 }

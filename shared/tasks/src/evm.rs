@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 /// `N` bytes from hex digits in any case, with or without `0x`.
 fn decode<const N: usize>(text: &str) -> Option<[u8; N]> {
     let text = text.trim().to_ascii_lowercase();
-    hex::decode(text.strip_prefix("0x").unwrap_or(&text)).ok()?.try_into().ok()
+    hex::decode(text.strip_prefix("0x").unwrap_or(&text))
+        .ok()?
+        .try_into()
+        .ok()
 }
 
 macro_rules! hex_bytes {
@@ -53,7 +56,11 @@ impl Address {
 
     /// The address in an event's 32-byte topic.
     pub(crate) fn from_topic(topic: &str) -> Option<Self> {
-        decode::<32>(topic)?.strip_prefix(&[0; 12])?.try_into().ok().map(Self)
+        decode::<32>(topic)?
+            .strip_prefix(&[0; 12])?
+            .try_into()
+            .ok()
+            .map(Self)
     }
 }
 
@@ -65,10 +72,22 @@ mod tests {
     fn an_address_is_one_value_however_it_is_written() {
         let plain = "5aaeb6053f3e94c9b9a09f33669435e7ef1beaed";
         let upper = plain.to_uppercase();
-        for text in [plain, &format!("0X{upper}"), " 0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed\r\n"] {
-            assert_eq!(text.parse::<Address>().unwrap().to_string(), format!("0x{plain}"));
+        for text in [
+            plain,
+            &format!("0X{upper}"),
+            " 0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed\r\n",
+        ] {
+            assert_eq!(
+                text.parse::<Address>().unwrap().to_string(),
+                format!("0x{plain}")
+            );
         }
         assert!(format!("0x0x{plain}").parse::<Address>().is_err());
-        assert!(plain.parse::<TransactionHash>().unwrap_err().contains("64 hex digits"));
+        assert!(
+            plain
+                .parse::<TransactionHash>()
+                .unwrap_err()
+                .contains("64 hex digits")
+        );
     }
 }

@@ -13,8 +13,8 @@ use crate::table::{BODY, Parties, RACES, item};
 use crate::text::Text;
 use crate::token::{Credential, digest};
 use crate::{
-    Account, Address, Amount, Chain, Dispatch, EntryKind, LedgerEntry, Message, PaymentTerms, Pipeline,
-    PipelineId, Task, TaskError, TaskId, Tasks, Unpaid, Viewer,
+    Account, Address, Amount, Chain, Dispatch, EntryKind, LedgerEntry, Message, PaymentTerms,
+    Pipeline, PipelineId, Task, TaskError, TaskId, Tasks, Unpaid, Viewer,
 };
 
 const KEY_HEADER: &str = "Idempotency-Key";
@@ -49,14 +49,23 @@ struct Funding<'a> {
 impl Dispatch {
     fn check(&self, pipeline: &Pipeline) -> Result<(), TaskError> {
         if !pipeline.is_active {
-            return Err(TaskError::invalid("pipelineId", "this pipeline is not active"));
+            return Err(TaskError::invalid(
+                "pipelineId",
+                "this pipeline is not active",
+            ));
         }
         if !pipeline.roles.contains(&self.role) {
             let roles = itertools::join(&pipeline.roles, ", ");
-            return Err(TaskError::invalid("role", format!("not one of this pipeline's roles: {roles}")));
+            return Err(TaskError::invalid(
+                "role",
+                format!("not one of this pipeline's roles: {roles}"),
+            ));
         }
         if self.amount_fnd < pipeline.price_per_task {
-            let fault = format!("less than this pipeline's price, {} FND", pipeline.price_per_task);
+            let fault = format!(
+                "less than this pipeline's price, {} FND",
+                pipeline.price_per_task
+            );
             return Err(TaskError::invalid("amountFnd", fault));
         }
         Text::Line.check("title", &self.title)?;
@@ -70,8 +79,13 @@ impl Funding<'_> {
     }
 
     fn payment_partition(&self) -> String {
-        let PaymentTerms { chain_id, from, to, .. } = self.terms;
-        format!("payment#{chain_id}#{}#{from}#{to}", self.change.task.dispatch.transaction_hash)
+        let PaymentTerms {
+            chain_id, from, to, ..
+        } = self.terms;
+        format!(
+            "payment#{chain_id}#{}#{from}#{to}",
+            self.change.task.dispatch.transaction_hash
+        )
     }
 
     /// The writes that credit `transfers`, and enter `debit` too. The first is the balance's.
@@ -81,13 +95,28 @@ impl Funding<'_> {
         debit: Option<LedgerEntry>,
     ) -> Result<Vec<Write>, AwsError> {
         let task = &self.change.task;
-        let paid = transfers.iter().filter(|transfer| transfer.amount > Amount::ZERO);
-        let entries: Vec<_> = paid.map(|transfer| LedgerEntry::credit(transfer, task)).chain(debit).collect();
+        let paid = transfers
+            .iter()
+            .filter(|transfer| transfer.amount > Amount::ZERO);
+        let entries: Vec<_> = paid
+            .map(|transfer| LedgerEntry::credit(transfer, task))
+            .chain(debit)
+            .collect();
         let mark = |&Transfer { token, .. }: &Transfer| {
             let key = Key::new(self.payment_partition(), token.to_string());
-            Write::put(item(&key, &Credited { token, pipeline: self.pipeline.id })).only_if_absent()
+            Write::put(item(
+                &key,
+                &Credited {
+                    token,
+                    pipeline: self.pipeline.id,
+                },
+            ))
+            .only_if_absent()
         };
-        Ok(post(&task.parties, &entries)?.into_iter().chain(transfers.iter().map(mark)).collect())
+        Ok(post(&task.parties, &entries)?
+            .into_iter()
+            .chain(transfers.iter().map(mark))
+            .collect())
     }
 }
 
@@ -102,9 +131,13 @@ impl Tasks {
     ) -> Result<Task, TaskError> {
         let payer = viewer.as_account()?;
         let id = TaskId(self.chance.draw());
-        let key = idempotency_key.map(|key| key_use(payer, key, id, &dispatch)).transpose()?;
-        let (earlier, pipeline) =
-            futures::join!(self.replay(viewer, &key), self.pipeline_record(dispatch.pipeline_id));
+        let key = idempotency_key
+            .map(|key| key_use(payer, key, id, &dispatch))
+            .transpose()?;
+        let (earlier, pipeline) = futures::join!(
+            self.replay(viewer, &key),
+            self.pipeline_record(dispatch.pipeline_id)
+        );
         // A replay is answered even if the pipeline has since changed its price or closed.
         if let Some(task) = earlier? {
             return Ok(task);
@@ -137,7 +170,11 @@ impl Tasks {
         let now = self.clock.now();
         TaskRecord {
             id,
-            parties: Parties { payer: payer.id, owner: pipeline.owner, pipeline: pipeline.shown.id },
+            parties: Parties {
+                payer: payer.id,
+                owner: pipeline.owner,
+                pipeline: pipeline.shown.id,
+            },
             pipeline_name: pipeline.shown.name.clone(),
             dispatch,
             refund_policy: pipeline.shown.refund_policy,
@@ -149,18 +186,34 @@ impl Tasks {
     }
 
     /// Writes the task, unless a request with the same key was first: then that one's task is returned.
-    async fn fund(&self, viewer: &Viewer, funding: &Funding<'_>) -> Result<Option<Task>, TaskError> {
+    async fn fund(
+        &self,
+        viewer: &Viewer,
+        funding: &Funding<'_>,
+    ) -> Result<Option<Task>, TaskError> {
         let task = &funding.change.task;
         for _ in 0..RACES {
             let transfers = self.uncredited(funding).await?;
-            let mut writes =
-                funding.ledger_writes(&transfers, Some(LedgerEntry::for_task(EntryKind::Debit, task)))?;
+            let mut writes = funding.ledger_writes(
+                &transfers,
+                Some(LedgerEntry::for_task(EntryKind::Debit, task)),
+            )?;
             let task_position = writes.len();
             writes.extend(funding.change.writes()?);
-            writes.extend(funding.key.iter().map(|(key, used)| Write::put(item(key, used)).only_if_absent()));
-            let Written::Refused(refusals) = self.table.transact(writes).await? else { return Ok(None) };
+            writes.extend(
+                funding
+                    .key
+                    .iter()
+                    .map(|(key, used)| Write::put(item(key, used)).only_if_absent()),
+            );
+            let Written::Refused(refusals) = self.table.transact(writes).await? else {
+                return Ok(None);
+            };
             // The task's id is new, so what is there is this same transaction, whose reply was lost.
-            if refusals.iter().any(|(position, _)| *position == task_position) {
+            if refusals
+                .iter()
+                .any(|(position, _)| *position == task_position)
+            {
                 return Ok(None);
             }
             if let Some(earlier) = self.replay(viewer, &funding.key).await? {
@@ -169,10 +222,15 @@ impl Tasks {
             if !transfers.is_empty() {
                 // A payment that cannot fund this task is credited all the same, to be added to.
                 // If another request has credited it meanwhile, this is refused, as it should be.
-                self.table.transact(funding.ledger_writes(&transfers, None)?).await?;
+                self.table
+                    .transact(funding.ledger_writes(&transfers, None)?)
+                    .await?;
                 continue;
             }
-            let (available, needed) = (self.available(&task.parties).await?, task.dispatch.amount_fnd);
+            let (available, needed) = (
+                self.available(&task.parties).await?,
+                task.dispatch.amount_fnd,
+            );
             if available < needed {
                 return Err(funding.unpaid(Unpaid::BalanceTooLow { available, needed }));
             }
@@ -183,40 +241,69 @@ impl Tasks {
     /// What the cited payment brings in each token that has not been credited. The node is asked only if there
     /// is one: a payment is new, or a token was added to the settings since.
     async fn uncredited(&self, funding: &Funding<'_>) -> Result<Vec<Transfer>, TaskError> {
-        let marks = self.table.query(&Query::partition(funding.payment_partition())).await?;
-        let marks: Vec<Credited> = marks.iter().map(|item| item.json(BODY)).collect::<Result<_, _>>()?;
-        if let Some(other) = marks.iter().find(|mark| mark.pipeline != funding.pipeline.id) {
+        let marks = self
+            .table
+            .query(&Query::partition(funding.payment_partition()))
+            .await?;
+        let marks: Vec<Credited> = marks
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect::<Result<_, _>>()?;
+        if let Some(other) = marks
+            .iter()
+            .find(|mark| mark.pipeline != funding.pipeline.id)
+        {
             return Err(funding.unpaid(Unpaid::CreditedElsewhere(other.pipeline)));
         }
         let is_credited = |token| marks.iter().any(|mark| mark.token == token);
-        if funding.terms.tokens.iter().all(|token| is_credited(token.address)) {
+        if funding
+            .terms
+            .tokens
+            .iter()
+            .all(|token| is_credited(token.address))
+        {
             return Ok(Vec::new());
         }
         let hash = funding.change.task.dispatch.transaction_hash;
-        match funding.chain.verify(hash, &funding.terms, funding.pipeline.created_at).await {
-            Ok(Ok(transfers)) => Ok(transfers.into_iter().filter(|paid| !is_credited(paid.token)).collect()),
+        match funding
+            .chain
+            .verify(hash, &funding.terms, funding.pipeline.created_at)
+            .await
+        {
+            Ok(Ok(transfers)) => Ok(transfers
+                .into_iter()
+                .filter(|paid| !is_credited(paid.token))
+                .collect()),
             // It was verified once, in a token that has since left the settings. Its balance stands.
             Ok(Err(_)) if !marks.is_empty() => Ok(Vec::new()),
             Ok(Err(cause)) => Err(funding.unpaid(cause)),
             Err(fault) => {
                 self.metrics.count("PaymentChecksFailed");
                 tracing::error!("tasks: the chain's node cannot be asked about {hash}: {fault}");
-                let cure =
-                    "the payment cannot be checked just now: do not pay again, send this request later";
+                let cure = "the payment cannot be checked just now: do not pay again, send this request later";
                 Err(TaskError::Unavailable(cure.into()))
             }
         }
     }
 
     /// The task that `key` has already funded.
-    async fn replay(&self, viewer: &Viewer, key: &Option<(Key, KeyUse)>) -> Result<Option<Task>, TaskError> {
-        let Some((key, this)) = key else { return Ok(None) };
+    async fn replay(
+        &self,
+        viewer: &Viewer,
+        key: &Option<(Key, KeyUse)>,
+    ) -> Result<Option<Task>, TaskError> {
+        let Some((key, this)) = key else {
+            return Ok(None);
+        };
         match self.record::<KeyUse>(key).await? {
             None => Ok(None),
-            Some(first) if first.digest == this.digest => self.task(viewer, first.task).await.map(Some),
-            Some(first) => {
-                Err(TaskError::Conflict(format!("this {KEY_HEADER} funded {} with another body", first.task)))
+            Some(first) if first.digest == this.digest => {
+                self.task(viewer, first.task).await.map(Some)
             }
+            Some(first) => Err(TaskError::Conflict(format!(
+                "this {KEY_HEADER} funded {} with another body",
+                first.task
+            ))),
         }
     }
 }
@@ -228,10 +315,13 @@ fn key_use(
     dispatch: &Dispatch,
 ) -> Result<(Key, KeyUse), TaskError> {
     Text::Line.check(KEY_HEADER, key)?;
-    let parameters =
-        serde_json::to_string(dispatch).expect("a dispatch has string keys and no failing serialiser");
+    let parameters = serde_json::to_string(dispatch)
+        .expect("a dispatch has string keys and no failing serialiser");
     Ok((
         Key::new(format!("key#{}#{}", payer.id, digest(key)), "use"),
-        KeyUse { task, digest: digest(&parameters) },
+        KeyUse {
+            task,
+            digest: digest(&parameters),
+        },
     ))
 }

@@ -64,19 +64,33 @@ pub struct Durations {
 impl Durations {
     fn of(mut millis: Vec<u64>) -> Option<Self> {
         millis.sort_unstable();
-        let rank =
-            |percent: usize| millis.get((millis.len() * percent).div_ceil(100).checked_sub(1)?).copied();
-        Some(Self { p50: rank(50)?, p90: rank(90)?, p99: rank(99)? })
+        let rank = |percent: usize| {
+            millis
+                .get((millis.len() * percent).div_ceil(100).checked_sub(1)?)
+                .copied()
+        };
+        Some(Self {
+            p50: rank(50)?,
+            p90: rank(90)?,
+            p99: rank(99)?,
+        })
     }
 }
 
 fn sum_up((role, tasks): (Role, Vec<TaskRecord>)) -> RoleInsights {
-    let (mut millis, mut earned_fnd, mut failures_by_status) = (Vec::new(), Amount::ZERO, BTreeMap::new());
+    let (mut millis, mut earned_fnd, mut failures_by_status) =
+        (Vec::new(), Amount::ZERO, BTreeMap::new());
     for task in &tasks {
         match task.progress.phase {
-            Phase::Ended { verdict: Verdict::Completed, at, .. } => {
+            Phase::Ended {
+                verdict: Verdict::Completed,
+                at,
+                ..
+            } => {
                 millis.push(at.since(task.created_at).as_millis() as u64);
-                earned_fnd = earned_fnd.checked_add(task.dispatch.amount_fnd).unwrap_or(earned_fnd);
+                earned_fnd = earned_fnd
+                    .checked_add(task.dispatch.amount_fnd)
+                    .unwrap_or(earned_fnd);
             }
             Phase::Ended { code, .. } => *failures_by_status.entry(code).or_default() += 1,
             _ => {}
@@ -103,11 +117,26 @@ impl Tasks {
         since: Option<Time>,
     ) -> Result<Insights, TaskError> {
         let pipeline = self.owned_pipeline(viewer, id).await?.shown;
-        let listing = Listing { pipeline_id: Some(id), since, ..Listing::default() };
-        let keys = self.newest(viewer, Kind::Tasks, &listing, MAX_TASKS + 1).await?;
+        let listing = Listing {
+            pipeline_id: Some(id),
+            since,
+            ..Listing::default()
+        };
+        let keys = self
+            .newest(viewer, Kind::Tasks, &listing, MAX_TASKS + 1)
+            .await?;
         let wanted: Vec<_> = keys.iter().take(MAX_TASKS).map(Item::key).collect();
-        let mut by_role: BTreeMap<_, _> = pipeline.roles.into_iter().map(|role| (role, Vec::new())).collect();
-        for item in self.table.get_many(wanted, Consistency::Eventual).await?.values() {
+        let mut by_role: BTreeMap<_, _> = pipeline
+            .roles
+            .into_iter()
+            .map(|role| (role, Vec::new()))
+            .collect();
+        for item in self
+            .table
+            .get_many(wanted, Consistency::Eventual)
+            .await?
+            .values()
+        {
             let task: TaskRecord = item.json(BODY)?;
             by_role.entry(task.dispatch.role).or_default().push(task);
         }
@@ -127,16 +156,30 @@ mod tests {
     fn percentiles_are_durations_that_really_occurred() {
         assert_eq!(
             Durations::of((1..=200).rev().collect()),
-            Some(Durations { p50: 100, p90: 180, p99: 198 })
+            Some(Durations {
+                p50: 100,
+                p90: 180,
+                p99: 198
+            })
         );
-        assert_eq!(Durations::of(vec![7]), Some(Durations { p50: 7, p90: 7, p99: 7 }));
+        assert_eq!(
+            Durations::of(vec![7]),
+            Some(Durations {
+                p50: 7,
+                p90: 7,
+                p99: 7
+            })
+        );
         assert_eq!(Durations::of(Vec::new()), None);
     }
 
     #[test]
     fn the_rate_is_exact_to_the_last_decimal() {
         let rate = |fnd: &str, millis| {
-            fnd.parse::<Amount>().unwrap().per_second(millis).map(|rate| rate.to_string())
+            fnd.parse::<Amount>()
+                .unwrap()
+                .per_second(millis)
+                .map(|rate| rate.to_string())
         };
         assert_eq!(rate("1", 3000).as_deref(), Some("0.333333333333333333"));
         assert_eq!(rate("1", 0), None);

@@ -84,9 +84,14 @@ impl LedgerEntry {
 
     /// The credit of `transfer`, which `task` cited.
     pub(crate) fn credit(transfer: &Transfer, task: &TaskRecord) -> Self {
-        let Parties { payer, pipeline, .. } = task.parties;
+        let Parties {
+            payer, pipeline, ..
+        } = task.parties;
         Self {
-            id: format!("credit_{}_{}_{payer}_{pipeline}", task.dispatch.transaction_hash, transfer.token),
+            id: format!(
+                "credit_{}_{}_{payer}_{pipeline}",
+                task.dispatch.transaction_hash, transfer.token
+            ),
             amount_fnd: transfer.amount,
             task_id: None,
             token: Some(transfer.token),
@@ -104,40 +109,67 @@ fn partition(parties: &Parties) -> String {
 /// and is refused if it would overdraw. There is no other way to change a balance.
 pub(crate) fn post(parties: &Parties, entries: &[LedgerEntry]) -> Result<Vec<Write>, AwsError> {
     let total = |debits: bool| {
-        let mut side = entries.iter().filter(|entry| (entry.kind == EntryKind::Debit) == debits);
+        let mut side = entries
+            .iter()
+            .filter(|entry| (entry.kind == EntryKind::Debit) == debits);
         let sum = side.try_fold(Amount::ZERO, |sum, entry| sum.checked_add(entry.amount_fnd));
         sum.ok_or_else(|| AwsError::new("add to a balance", "the sum has too many digits"))
     };
     let (taken, added) = (total(true)?, total(false)?);
     let shard = shard(parties.payer.0);
-    let listing = parties.listing(Kind::Balances, shard, format!("{}.{}", parties.pipeline, parties.payer));
-    let set = listing.iter().map(|(name, _)| format!("{name} = :{name}")).join(", ");
+    let listing = parties.listing(
+        Kind::Balances,
+        shard,
+        format!("{}.{}", parties.pipeline, parties.payer),
+    );
+    let set = listing
+        .iter()
+        .map(|(name, _)| format!("{name} = :{name}"))
+        .join(", ");
     // A transaction may touch an item once, so credits and the debit are one net change.
     let update = Write::update(
         &Key::new(partition(parties), "balance"),
         format!("SET {set}, {BODY} = :parties ADD {AVAILABLE} :change"),
     );
-    let update =
-        listing.into_iter().fold(update, |update, (name, value)| update.value(&format!(":{name}"), value));
+    let update = listing.into_iter().fold(update, |update, (name, value)| {
+        update.value(&format!(":{name}"), value)
+    });
     let update = update.value(":parties", Attribute::json(parties));
-    let balance = match taken.checked_sub(added).filter(|&needed| needed > Amount::ZERO) {
+    let balance = match taken
+        .checked_sub(added)
+        .filter(|&needed| needed > Amount::ZERO)
+    {
         Some(needed) => (update.only_if(format!("{AVAILABLE} >= :needed")))
             .value(":needed", Attribute::number(needed))
             .value(":change", Attribute::number(format!("-{needed}"))),
-        None => update.value(":change", Attribute::number(added.checked_sub(taken).unwrap_or_default())),
+        None => update.value(
+            ":change",
+            Attribute::number(added.checked_sub(taken).unwrap_or_default()),
+        ),
     };
     let append = |entry: &LedgerEntry| {
         let stored = item(&Key::new(partition(parties), &entry.id), entry);
-        Write::put(parties.list(stored, Kind::Entries, shard, stamp(entry.created_at, &entry.id)))
-            .only_if_absent()
+        Write::put(parties.list(
+            stored,
+            Kind::Entries,
+            shard,
+            stamp(entry.created_at, &entry.id),
+        ))
+        .only_if_absent()
     };
-    Ok([balance].into_iter().chain(entries.iter().map(append)).collect())
+    Ok([balance]
+        .into_iter()
+        .chain(entries.iter().map(append))
+        .collect())
 }
 
 impl Balance {
     pub(crate) fn of_item(item: &Item) -> Result<Self, AwsError> {
-        let Parties { payer, pipeline, .. } = item.json(BODY)?;
-        let unreadable = || AwsError::new(format!("read balance {}", item.key()), "it is no amount");
+        let Parties {
+            payer, pipeline, ..
+        } = item.json(BODY)?;
+        let unreadable =
+            || AwsError::new(format!("read balance {}", item.key()), "it is no amount");
         Ok(Self {
             payer_id: payer,
             pipeline_id: pipeline,
@@ -148,7 +180,12 @@ impl Balance {
 
 impl Tasks {
     pub(crate) async fn available(&self, parties: &Parties) -> Result<Amount, AwsError> {
-        let stored = self.table.get(&Key::new(partition(parties), "balance")).await?;
-        stored.map_or(Ok(Amount::ZERO), |item| Ok(Balance::of_item(&item)?.balance_fnd))
+        let stored = self
+            .table
+            .get(&Key::new(partition(parties), "balance"))
+            .await?;
+        stored.map_or(Ok(Amount::ZERO), |item| {
+            Ok(Balance::of_item(&item)?.balance_fnd)
+        })
     }
 }

@@ -71,6 +71,13 @@ impl Tasks {
         metrics: Metrics,
     ) -> Result<Self, TransportError> {
         let courier = Courier::new(settings, effects.clock)?;
-        Ok(Self { table, queue, courier, chance: effects.chance.clone(), clock: effects.clock, metrics })
+        Ok(Self {
+            table,
+            queue,
+            courier,
+            chance: effects.chance.clone(),
+            clock: effects.clock,
+            metrics,
+        })
     }
 }

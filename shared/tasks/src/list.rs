@@ -9,10 +9,12 @@ use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::table::{BODY, BY_OWNER, BY_PAYER, BY_PIPELINE, BY_SHARD, Kind, SHARDS, STAMP, sortable};
+use crate::table::{
+    BODY, BY_OWNER, BY_PAYER, BY_PIPELINE, BY_SHARD, Kind, SHARDS, STAMP, sortable,
+};
 use crate::{
-    Account, Balance, Direction, LedgerEntry, Pipeline, PipelineId, RoutingLog, Status, Task, TaskError,
-    TaskId, Tasks, Viewer,
+    Account, Balance, Direction, LedgerEntry, Pipeline, PipelineId, RoutingLog, Status, Task,
+    TaskError, TaskId, Tasks, Viewer,
 };
 
 const DEFAULT_LIMIT: usize = 50;
@@ -35,7 +37,9 @@ impl FromStr for Cursor {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
+        let plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte));
         (plain && text.contains('.') && text.len() <= 256)
             .then(|| Self(text.into()))
             .ok_or("not a page's nextCursor")
@@ -96,7 +100,10 @@ fn stamp_of(item: &Item) -> &str {
 
 impl Listing {
     fn bounds(&self) -> (String, &str) {
-        (sortable(self.since.unwrap_or_default()), self.cursor.as_ref().map_or(END, |cursor| &cursor.0))
+        (
+            sortable(self.since.unwrap_or_default()),
+            self.cursor.as_ref().map_or(END, |cursor| &cursor.0),
+        )
     }
 
     fn covers(&self, item: &Item) -> bool {
@@ -107,7 +114,9 @@ impl Listing {
     fn limit(&self) -> Result<usize, TaskError> {
         Some(self.limit.unwrap_or(DEFAULT_LIMIT))
             .filter(|limit| (1..=MAX_LIMIT).contains(limit))
-            .ok_or_else(|| TaskError::invalid("limit", format!("not a whole number from 1 to {MAX_LIMIT}")))
+            .ok_or_else(|| {
+                TaskError::invalid("limit", format!("not a whole number from 1 to {MAX_LIMIT}"))
+            })
     }
 
     fn admits(&self, pipeline: PipelineId) -> bool {
@@ -127,7 +136,13 @@ impl Listing {
             async move { (cursor, row.await) }
         };
         let mut reads = stream::iter(keys).map(read).buffered(READS_IN_FLIGHT);
-        let (mut page, mut bytes) = (Page { rows: Vec::new(), next: None }, 0);
+        let (mut page, mut bytes) = (
+            Page {
+                rows: Vec::new(),
+                next: None,
+            },
+            0,
+        );
         while page.rows.len() < limit
             && bytes < MAX_PAGE_BYTES
             && let Some((cursor, row)) = reads.next().await
@@ -151,19 +166,22 @@ impl Tasks {
         kind: Kind,
         listing: &Listing,
     ) -> Result<Vec<(Index, String)>, TaskError> {
-        if let Some(id) = listing.pipeline_id.filter(|_| !matches!(kind, Kind::Accounts | Kind::Pipelines)) {
+        if let Some(id) = listing
+            .pipeline_id
+            .filter(|_| !matches!(kind, Kind::Accounts | Kind::Pipelines))
+        {
             let unknown = || TaskError::invalid("pipelineId", "no pipeline has this id");
             if viewer.reads_for(self.pipeline_record(id).await?.ok_or_else(unknown)?.owner) {
                 return Ok(vec![(BY_PIPELINE, kind.partition(id))]);
             }
         }
         Ok(match (viewer, kind) {
-            (Viewer::Operator, _) | (_, Kind::Pipelines) => {
-                (0..SHARDS).map(|shard| (BY_SHARD, kind.partition(shard))).collect()
-            }
-            (Viewer::Account(own), _) => {
-                [BY_PAYER, BY_OWNER].map(|index| (index, kind.partition(own.id))).into()
-            }
+            (Viewer::Operator, _) | (_, Kind::Pipelines) => (0..SHARDS)
+                .map(|shard| (BY_SHARD, kind.partition(shard)))
+                .collect(),
+            (Viewer::Account(own), _) => [BY_PAYER, BY_OWNER]
+                .map(|index| (index, kind.partition(own.id)))
+                .into(),
         })
     }
 
@@ -181,10 +199,20 @@ impl Tasks {
         }
         // One more, since the cursor's own row comes back too.
         let query = |(index, partition)| {
-            Query::index(index, partition).between(&low, high).descending(true).limit(count + 1)
+            Query::index(index, partition)
+                .between(&low, high)
+                .descending(true)
+                .limit(count + 1)
         };
-        let queries: Vec<_> = self.sources(viewer, kind, listing).await?.into_iter().map(query).collect();
-        let mut keys = try_join_all(queries.iter().map(|query| self.table.query(query))).await?.concat();
+        let queries: Vec<_> = self
+            .sources(viewer, kind, listing)
+            .await?
+            .into_iter()
+            .map(query)
+            .collect();
+        let mut keys = try_join_all(queries.iter().map(|query| self.table.query(query)))
+            .await?
+            .concat();
         keys.retain(|key| listing.covers(key));
         keys.sort_by(|a, b| stamp_of(b).cmp(stamp_of(a)));
         // An owner who pays for their own pipeline is both parties.
@@ -199,20 +227,42 @@ impl Tasks {
         filtered: bool,
         row: impl Fn(Item) -> Row,
     ) -> Result<Page<T>, TaskError> {
-        let examined =
-            if filtered || listing.pipeline_id.is_some() { MAX_EXAMINED } else { listing.limit()? + 1 };
-        listing.page(self.newest(viewer, kind, listing, examined).await?, examined, row).await
+        let examined = if filtered || listing.pipeline_id.is_some() {
+            MAX_EXAMINED
+        } else {
+            listing.limit()? + 1
+        };
+        listing
+            .page(
+                self.newest(viewer, kind, listing, examined).await?,
+                examined,
+                row,
+            )
+            .await
     }
 
     /// The whole item for an index's `key`, unless it is another pipeline's than `listing` asks for.
-    async fn whole(&self, key: Item, kind: Kind, listing: &Listing) -> Result<Option<Item>, TaskError> {
+    async fn whole(
+        &self,
+        key: Item,
+        kind: Kind,
+        listing: &Listing,
+    ) -> Result<Option<Item>, TaskError> {
         let wanted = listing.pipeline_id.map(|id| kind.partition(id));
         let item = self.table.get(&key.key()).await?;
-        Ok(item.filter(|item| wanted.is_none() || item.text(BY_PIPELINE.name) == wanted.as_deref()))
+        Ok(
+            item.filter(|item| {
+                wanted.is_none() || item.text(BY_PIPELINE.name) == wanted.as_deref()
+            }),
+        )
     }
 
     /// Every account, for the operator.
-    pub async fn accounts(&self, viewer: &Viewer, listing: &Listing) -> Result<Page<Account>, TaskError> {
+    pub async fn accounts(
+        &self,
+        viewer: &Viewer,
+        listing: &Listing,
+    ) -> Result<Page<Account>, TaskError> {
         viewer.require_operator()?;
         self.list((viewer, Kind::Accounts, listing), false, |key| async move {
             Ok(self.record(&key.key()).await?)
@@ -221,12 +271,21 @@ impl Tasks {
     }
 
     /// Every pipeline, the inactive ones too.
-    pub async fn pipelines(&self, viewer: &Viewer, listing: &Listing) -> Result<Page<Pipeline>, TaskError> {
+    pub async fn pipelines(
+        &self,
+        viewer: &Viewer,
+        listing: &Listing,
+    ) -> Result<Page<Pipeline>, TaskError> {
         let row = |key: Item| async move {
-            let id = key.key().partition.parse().map_err(|_| TaskError::NotFound)?;
+            let id = key
+                .key()
+                .partition
+                .parse()
+                .map_err(|_| TaskError::NotFound)?;
             Ok(Some(self.pipeline(id).await?).filter(|_| listing.admits(id)))
         };
-        self.list((viewer, Kind::Pipelines, listing), false, row).await
+        self.list((viewer, Kind::Pipelines, listing), false, row)
+            .await
     }
 
     /// The viewer's tasks, in any status or in one.
@@ -236,13 +295,19 @@ impl Tasks {
         listing: &Listing,
         status: Option<Status>,
     ) -> Result<Page<Task>, TaskError> {
-        let wanted =
-            |task: &Task| listing.admits(task.agent_id) && status.is_none_or(|status| status == task.status);
+        let wanted = |task: &Task| {
+            listing.admits(task.agent_id) && status.is_none_or(|status| status == task.status)
+        };
         let row = |key: Item| async move {
-            let id = key.key().partition.parse().map_err(|_| TaskError::NotFound)?;
+            let id = key
+                .key()
+                .partition
+                .parse()
+                .map_err(|_| TaskError::NotFound)?;
             Ok(Some(self.task(viewer, id).await?).filter(wanted))
         };
-        self.list((viewer, Kind::Tasks, listing), status.is_some(), row).await
+        self.list((viewer, Kind::Tasks, listing), status.is_some(), row)
+            .await
     }
 
     /// The routing logs of the viewer's tasks.
@@ -256,31 +321,59 @@ impl Tasks {
             filter.direction.is_none_or(|way| way == log.direction)
                 && Some(log.status_code) >= filter.min_status
         };
-        let log_of = |item: Option<Item>| Ok(item.map(|item| item.json(BODY)).transpose()?.filter(wanted));
+        let log_of =
+            |item: Option<Item>| Ok(item.map(|item| item.json(BODY)).transpose()?.filter(wanted));
         let Some(id) = filter.task_id else {
             let filtered = filter.direction.is_some() || filter.min_status.is_some();
             let row = |key| async move { log_of(self.whole(key, Kind::Logs, listing).await?) };
-            return self.list((viewer, Kind::Logs, listing), filtered, row).await;
+            return self
+                .list((viewer, Kind::Logs, listing), filtered, row)
+                .await;
         };
         let (task, logs) = self.task_and_logs(viewer, id).await?;
-        let logs =
-            logs.into_iter().rev().filter(|log| listing.covers(log) && listing.admits(task.parties.pipeline));
-        listing.page(logs.collect(), usize::MAX, |log| std::future::ready(log_of(Some(log)))).await
+        let logs = logs
+            .into_iter()
+            .rev()
+            .filter(|log| listing.covers(log) && listing.admits(task.parties.pipeline));
+        listing
+            .page(logs.collect(), usize::MAX, |log| {
+                std::future::ready(log_of(Some(log)))
+            })
+            .await
     }
 
     /// The balances that the viewer holds, and that others hold with the viewer's pipelines.
-    pub async fn balances(&self, viewer: &Viewer, listing: &Listing) -> Result<Page<Balance>, TaskError> {
+    pub async fn balances(
+        &self,
+        viewer: &Viewer,
+        listing: &Listing,
+    ) -> Result<Page<Balance>, TaskError> {
         let row = |key| async move {
-            Ok(self.whole(key, Kind::Balances, listing).await?.as_ref().map(Balance::of_item).transpose()?)
+            Ok(self
+                .whole(key, Kind::Balances, listing)
+                .await?
+                .as_ref()
+                .map(Balance::of_item)
+                .transpose()?)
         };
-        self.list((viewer, Kind::Balances, listing), false, row).await
+        self.list((viewer, Kind::Balances, listing), false, row)
+            .await
     }
 
     /// The entries of those balances.
-    pub async fn ledger(&self, viewer: &Viewer, listing: &Listing) -> Result<Page<LedgerEntry>, TaskError> {
+    pub async fn ledger(
+        &self,
+        viewer: &Viewer,
+        listing: &Listing,
+    ) -> Result<Page<LedgerEntry>, TaskError> {
         let row = |key| async move {
-            Ok(self.whole(key, Kind::Entries, listing).await?.map(|item| item.json(BODY)).transpose()?)
+            Ok(self
+                .whole(key, Kind::Entries, listing)
+                .await?
+                .map(|item| item.json(BODY))
+                .transpose()?)
         };
-        self.list((viewer, Kind::Entries, listing), false, row).await
+        self.list((viewer, Kind::Entries, listing), false, row)
+            .await
     }
 }

@@ -12,7 +12,9 @@ use crate::life::Answer;
 use crate::table::{BODY, BY_SHARD, Kind, RACES, STAMP, item, put_version, shard, stamp};
 use crate::text::{Text, words};
 use crate::token::Credential;
-use crate::{AccountId, Address, Amount, Endpoint, PipelineId, Reach, TaskError, TaskId, Tasks, Viewer};
+use crate::{
+    AccountId, Address, Amount, Endpoint, PipelineId, Reach, TaskError, TaskId, Tasks, Viewer,
+};
 
 const DEADLINE_SECONDS: RangeInclusive<u32> = 1..=7 * 24 * 3600;
 const DEFAULT_DEADLINE_SECONDS: u32 = 3600;
@@ -157,15 +159,25 @@ impl Pipeline {
     fn check(&self, reach: Reach) -> Result<(), TaskError> {
         Text::Line.check("name", &self.name)?;
         Text::Paragraphs.check("description", &self.description)?;
-        reach.check(&self.endpoint).map_err(|fault| TaskError::invalid("endpoint", fault))?;
+        reach
+            .check(&self.endpoint)
+            .map_err(|fault| TaskError::invalid("endpoint", fault))?;
         let faults = [
             (
                 self.roles.is_empty() || !self.roles.iter().all_unique(),
                 "roles",
                 "needs one or more different roles",
             ),
-            (self.payment_address == Address::ZERO, "paymentAddress", "the zero address is nobody's wallet"),
-            (self.price_per_task == Amount::ZERO, "pricePerTask", "must be more than 0"),
+            (
+                self.payment_address == Address::ZERO,
+                "paymentAddress",
+                "the zero address is nobody's wallet",
+            ),
+            (
+                self.price_per_task == Amount::ZERO,
+                "pricePerTask",
+                "must be more than 0",
+            ),
             (
                 !DEADLINE_SECONDS.contains(&self.deadline_seconds),
                 "deadlineSeconds",
@@ -173,12 +185,20 @@ impl Pipeline {
             ),
         ];
         let first = faults.into_iter().find(|(wrong, ..)| *wrong);
-        first.map_or(Ok(()), |(_, field, fault)| Err(TaskError::invalid(field, fault)))
+        first.map_or(Ok(()), |(_, field, fault)| {
+            Err(TaskError::invalid(field, fault))
+        })
     }
 
     fn changed(self, change: PipelineChange) -> Result<Self, TaskError> {
-        if change.payment_address.is_some_and(|address| address != self.payment_address) {
-            return Err(TaskError::invalid("paymentAddress", "never changes: register another pipeline"));
+        if change
+            .payment_address
+            .is_some_and(|address| address != self.payment_address)
+        {
+            return Err(TaskError::invalid(
+                "paymentAddress",
+                "never changes: register another pipeline",
+            ));
         }
         Ok(Self {
             name: change.name.unwrap_or(self.name),
@@ -212,23 +232,39 @@ pub(crate) fn count_completion(pipeline: PipelineId, task: TaskId) -> Write {
 
 /// The pipeline whose partition holds `items`.
 pub(crate) fn assemble(items: &[Item]) -> Result<Option<Pipeline>, AwsError> {
-    let Some(record) = items.iter().find(|item| item.key().sort == RECORD) else { return Ok(None) };
-    let task_count = items.iter().filter_map(|item| item.number::<u64>(COMPLETED)).sum();
-    Ok(Some(Pipeline { task_count, ..record.json::<PipelineRecord>(BODY)?.shown }))
+    let Some(record) = items.iter().find(|item| item.key().sort == RECORD) else {
+        return Ok(None);
+    };
+    let task_count = items
+        .iter()
+        .filter_map(|item| item.number::<u64>(COMPLETED))
+        .sum();
+    Ok(Some(Pipeline {
+        task_count,
+        ..record.json::<PipelineRecord>(BODY)?.shown
+    }))
 }
 
 impl Tasks {
-    pub(crate) async fn pipeline_record(&self, id: PipelineId) -> Result<Option<PipelineRecord>, AwsError> {
+    pub(crate) async fn pipeline_record(
+        &self,
+        id: PipelineId,
+    ) -> Result<Option<PipelineRecord>, AwsError> {
         self.record(&Key::new(id.to_string(), RECORD)).await
     }
 
     /// A pipeline. Every account may read it.
     pub async fn pipeline(&self, id: PipelineId) -> Result<Pipeline, TaskError> {
-        assemble(&self.table.query(&Query::partition(id.to_string())).await?)?.ok_or(TaskError::NotFound)
+        assemble(&self.table.query(&Query::partition(id.to_string())).await?)?
+            .ok_or(TaskError::NotFound)
     }
 
     /// Registers a pipeline of the viewer's.
-    pub async fn register(&self, viewer: &Viewer, new: NewPipeline) -> Result<RegisteredPipeline, TaskError> {
+    pub async fn register(
+        &self,
+        viewer: &Viewer,
+        new: NewPipeline,
+    ) -> Result<RegisteredPipeline, TaskError> {
         let (owner, now) = (viewer.as_account()?, self.clock.now());
         let shown = Pipeline {
             id: PipelineId(self.chance.draw()),
@@ -249,7 +285,12 @@ impl Tasks {
         };
         shown.check(self.courier.settings.reach)?;
         let signing_secret = Credential::for_signing(&self.chance);
-        let record = PipelineRecord { shown, owner: owner.id, signing_secret, version: 0 };
+        let record = PipelineRecord {
+            shown,
+            owner: owner.id,
+            signing_secret,
+            version: 0,
+        };
         // The id is new, so a refusal can only have met this same write.
         self.table.write(record.write()).await?;
         Ok(RegisteredPipeline {
@@ -266,7 +307,10 @@ impl Tasks {
     ) -> Result<PipelineRecord, TaskError> {
         let record = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
         let refusal = TaskError::Forbidden("only the pipeline's owner may do this");
-        viewer.reads_for(record.owner).then_some(record).ok_or(refusal)
+        viewer
+            .reads_for(record.owner)
+            .then_some(record)
+            .ok_or(refusal)
     }
 
     /// Changes a pipeline of the viewer's.
@@ -287,16 +331,31 @@ impl Tasks {
 
     /// Probes the endpoint, and notes on the pipeline what came of it.
     pub async fn sync(&self, viewer: &Viewer, id: PipelineId) -> Result<Pipeline, TaskError> {
-        let sync_error = match self.courier.probe(&self.owned_pipeline(viewer, id).await?).await {
+        let sync_error = match self
+            .courier
+            .probe(&self.owned_pipeline(viewer, id).await?)
+            .await
+        {
             // An endpoint that takes only POST answers 404, 405 or 501, and is there all the same.
-            Answer::Http { status: 200..=299 | 400..=499 | 501, .. } => None,
+            Answer::Http {
+                status: 200..=299 | 400..=499 | 501,
+                ..
+            } => None,
             Answer::Http { status, .. } => Some(format!("it answered {status}")),
             Answer::Unreachable(cause) | Answer::Broken(cause) => Some(cause),
         };
         let now = self.clock.now();
         self.update_pipeline(id, |pipeline| {
-            let synced_at = if sync_error.is_none() { now } else { pipeline.synced_at };
-            Ok(Pipeline { synced_at, sync_error: sync_error.clone(), ..pipeline })
+            let synced_at = if sync_error.is_none() {
+                now
+            } else {
+                pipeline.synced_at
+            };
+            Ok(Pipeline {
+                synced_at,
+                sync_error: sync_error.clone(),
+                ..pipeline
+            })
         })
         .await
     }
@@ -308,7 +367,11 @@ impl Tasks {
     ) -> Result<Pipeline, TaskError> {
         for _ in 0..RACES {
             let read = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
-            let next = PipelineRecord { shown: update(read.shown)?, version: read.version + 1, ..read };
+            let next = PipelineRecord {
+                shown: update(read.shown)?,
+                version: read.version + 1,
+                ..read
+            };
             if self.table.write(next.write()).await?.is_applied() {
                 return self.pipeline(id).await;
             }

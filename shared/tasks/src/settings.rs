@@ -36,8 +36,15 @@ pub struct ChainSettings {
 fn parse_tokens(text: &str) -> Option<Vec<Token>> {
     let token = |text: &str| {
         let (address, decimals) = text.split_once(':')?;
-        let decimals = decimals.trim().parse().ok().filter(|&decimals| decimals <= DECIMALS)?;
-        Some(Token { address: address.parse().ok()?, decimals })
+        let decimals = decimals
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&decimals| decimals <= DECIMALS)?;
+        Some(Token {
+            address: address.parse().ok()?,
+            decimals,
+        })
     };
     let listed = text.split(',').filter(|text| !text.trim().is_empty());
     let tokens: Vec<_> = listed.map(token).collect::<Option<_>>()?;
@@ -48,7 +55,9 @@ fn parse_tokens(text: &str) -> Option<Vec<Token>> {
 impl ChainSettings {
     /// Reads the section, if paid tasks are on.
     pub fn read_if_on(reader: &mut Reader) -> Option<Self> {
-        let on = [RPC_URL, &format!("{RPC_URL}_SECRET_ID")].iter().any(|name| reader.text(name).is_some());
+        let on = [RPC_URL, &format!("{RPC_URL}_SECRET_ID")]
+            .iter()
+            .any(|name| reader.text(name).is_some());
         on.then(|| Self::read(reader))
     }
 
@@ -57,14 +66,18 @@ impl ChainSettings {
         let rpc_url = reader.required_secret(RPC_URL, "an http(s) URL", is_http_url);
         reader.required(CHAIN_ID);
         reader.required(TOKENS);
-        let chain_id = reader.parsed(CHAIN_ID, "a whole number, such as 8453", |text| text.parse().ok());
+        let chain_id = reader.parsed(CHAIN_ID, "a whole number, such as 8453", |text| {
+            text.parse().ok()
+        });
         let expected = format!(
             "1 to {MAX_TOKENS} different tokens as address:decimals, comma-separated, with at most {DECIMALS} decimals"
         );
         Self {
             rpc_url,
             chain_id: chain_id.unwrap_or_default(),
-            tokens: reader.parsed(TOKENS, &expected, parse_tokens).unwrap_or_default(),
+            tokens: reader
+                .parsed(TOKENS, &expected, parse_tokens)
+                .unwrap_or_default(),
             confirmations: reader.number("SUPERDISPATCH_TASKS_CONFIRMATIONS", 1..=10_000, 12),
         }
     }
@@ -83,9 +96,15 @@ impl PushSettings {
     /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         Self {
-            reach: if reader.switch(ALLOW_LOOPBACK, false) { Reach::PublicOrLoopback } else { Reach::Public },
+            reach: if reader.switch(ALLOW_LOOPBACK, false) {
+                Reach::PublicOrLoopback
+            } else {
+                Reach::Public
+            },
             answer_within: Duration::from_secs(
-                reader.number("SUPERDISPATCH_TASKS_ANSWER_SECONDS", 1..=25, 20).into(),
+                reader
+                    .number("SUPERDISPATCH_TASKS_ANSWER_SECONDS", 1..=25, 20)
+                    .into(),
             ),
         }
     }
@@ -118,7 +137,13 @@ impl DeployedSettings {
 
     /// The paid tasks that these settings name.
     pub fn open(self, aws: &Aws, effects: &Effects) -> Result<Tasks, TransportError> {
-        Tasks::new(self.push, aws.table(&self.table), aws.queue(&self.queue_url), effects, self.metrics)
+        Tasks::new(
+            self.push,
+            aws.table(&self.table),
+            aws.queue(&self.queue_url),
+            effects,
+            self.metrics,
+        )
     }
 }
 
@@ -132,15 +157,29 @@ mod tests {
 
     #[test]
     fn the_node_turns_paid_tasks_on_and_needs_a_chain_and_tokens() {
-        assert!(Environment::default().read(ChainSettings::read_if_on).unwrap().is_none());
+        assert!(
+            Environment::default()
+                .read(ChainSettings::read_if_on)
+                .unwrap()
+                .is_none()
+        );
         let on = Environment::default().with(RPC_URL, "https://node.example/key");
         let problems = on.read(ChainSettings::read_if_on).unwrap_err().0;
-        assert_eq!(problems, [format!("{CHAIN_ID} is not set"), format!("{TOKENS} is not set")]);
+        assert_eq!(
+            problems,
+            [
+                format!("{CHAIN_ID} is not set"),
+                format!("{TOKENS} is not set")
+            ]
+        );
     }
 
     #[test]
     fn a_token_listed_twice_is_refused_since_its_transfers_would_count_twice() {
-        assert_eq!(parse_tokens(&format!(" {FND} : 6, ")).unwrap()[0].decimals, 6);
+        assert_eq!(
+            parse_tokens(&format!(" {FND} : 6, ")).unwrap()[0].decimals,
+            6
+        );
         assert!(parse_tokens(&format!("{FND}:18,{}:18", FND.to_lowercase())).is_none());
         assert!(parse_tokens(&format!("{FND}:19")).is_none());
     }
@@ -148,6 +187,8 @@ mod tests {
     #[test]
     fn a_deployed_function_refuses_to_allow_loopback() {
         let environment = Environment::default().with(ALLOW_LOOPBACK, "on");
-        assert!(environment.read(DeployedSettings::read).unwrap_err().0[0].starts_with(ALLOW_LOOPBACK));
+        assert!(
+            environment.read(DeployedSettings::read).unwrap_err().0[0].starts_with(ALLOW_LOOPBACK)
+        );
     }
 }

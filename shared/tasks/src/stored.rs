@@ -17,22 +17,34 @@ impl Change {
         let task = &self.task;
         let shard = shard(task.id.0);
         let record = item(&Key::new(task.id.to_string(), RECORD), task);
-        let mut record = task.parties.list(record, Kind::Tasks, shard, stamp(task.created_at, task.id));
+        let mut record =
+            task.parties
+                .list(record, Kind::Tasks, shard, stamp(task.created_at, task.id));
         if let Some(overdue_at) = task.overdue_at() {
-            record =
-                record.with(OWED.name, Kind::Tasks.partition(shard)).with(OWED.sort, sortable(overdue_at));
+            record = record
+                .with(OWED.name, Kind::Tasks.partition(shard))
+                .with(OWED.sort, sortable(overdue_at));
         }
         let mut writes = vec![put_version(record, task.progress.version)];
         writes.extend(self.logs.iter().map(|log| {
             let stored = item(&Key::new(task.id.to_string(), &log.id), log);
-            Write::put(task.parties.list(stored, Kind::Logs, shard, stamp(log.timestamp, &log.id)))
+            Write::put(
+                task.parties
+                    .list(stored, Kind::Logs, shard, stamp(log.timestamp, &log.id)),
+            )
         }));
         match task.progress.phase {
-            Phase::Ended { verdict: Verdict::Completed, .. } if self.ends => {
+            Phase::Ended {
+                verdict: Verdict::Completed,
+                ..
+            } if self.ends => {
                 writes.push(count_completion(task.parties.pipeline, task.id));
             }
             Phase::Ended { refunded: true, .. } if self.ends => {
-                writes.extend(post(&task.parties, &[LedgerEntry::for_task(EntryKind::Refund, task)])?);
+                writes.extend(post(
+                    &task.parties,
+                    &[LedgerEntry::for_task(EntryKind::Refund, task)],
+                )?);
             }
             _ => {}
         }
@@ -44,7 +56,9 @@ impl TaskRecord {
     /// The task as the API shows it. Its result is stored once, in the log that ended it.
     pub(crate) fn shown(self, logs: Vec<RoutingLog>) -> Task {
         let (completed_at, refunded, ending) = match self.progress.phase {
-            Phase::Ended { at, refunded, log, .. } => (Some(at), refunded, logs.get(log as usize)),
+            Phase::Ended {
+                at, refunded, log, ..
+            } => (Some(at), refunded, logs.get(log as usize)),
             _ => (None, false, None),
         };
         Task {
@@ -62,8 +76,11 @@ impl TaskRecord {
             created_at: self.created_at,
             updated_at: self.progress.updated_at,
             completed_at,
-            result: ending
-                .and_then(|log| serde_json::from_str::<Payload>(&log.payload.to_string()).ok()?.result),
+            result: ending.and_then(|log| {
+                serde_json::from_str::<Payload>(&log.payload.to_string())
+                    .ok()?
+                    .result
+            }),
             logs,
         }
     }
@@ -71,7 +88,9 @@ impl TaskRecord {
 
 impl Tasks {
     pub(crate) async fn task_record(&self, id: TaskId) -> Result<TaskRecord, TaskError> {
-        self.record(&Key::new(id.to_string(), RECORD)).await?.ok_or(TaskError::NotFound)
+        self.record(&Key::new(id.to_string(), RECORD))
+            .await?
+            .ok_or(TaskError::NotFound)
     }
 
     /// A task that the viewer paid for or was asked to do, and the items of its logs, oldest first.
@@ -81,16 +100,26 @@ impl Tasks {
         id: TaskId,
     ) -> Result<(TaskRecord, Vec<Item>), TaskError> {
         // A query is no snapshot. Reading the record first means that every log it counts is there.
-        let mut items = self.table.query(&Query::partition(id.to_string()).descending(true)).await?;
+        let mut items = self
+            .table
+            .query(&Query::partition(id.to_string()).descending(true))
+            .await?;
         items.reverse();
         let task: TaskRecord = items.pop().ok_or(TaskError::NotFound)?.json(BODY)?;
         items.truncate(task.progress.logs as usize);
-        viewer.may_read(&task.parties).then_some((task, items)).ok_or(TaskError::NotFound)
+        viewer
+            .may_read(&task.parties)
+            .then_some((task, items))
+            .ok_or(TaskError::NotFound)
     }
 
     /// A task, with its round trip.
     pub async fn task(&self, viewer: &Viewer, id: TaskId) -> Result<Task, TaskError> {
         let (task, logs) = self.task_and_logs(viewer, id).await?;
-        Ok(task.shown(logs.iter().map(|log| log.json(BODY)).collect::<Result<_, _>>()?))
+        Ok(task.shown(
+            logs.iter()
+                .map(|log| log.json(BODY))
+                .collect::<Result<_, _>>()?,
+        ))
     }
 }

@@ -16,15 +16,32 @@ pub(crate) const SHARDS: u8 = 4;
 /// How often a write that lost a race is worked out again.
 pub(crate) const RACES: usize = 16;
 
-pub(crate) const BY_PAYER: Index = Index { name: "byPayer", sort: STAMP };
-pub(crate) const BY_OWNER: Index = Index { name: "byOwner", sort: STAMP };
-pub(crate) const BY_PIPELINE: Index = Index { name: "byPipeline", sort: STAMP };
-pub(crate) const BY_SHARD: Index = Index { name: "byShard", sort: STAMP };
+pub(crate) const BY_PAYER: Index = Index {
+    name: "byPayer",
+    sort: STAMP,
+};
+pub(crate) const BY_OWNER: Index = Index {
+    name: "byOwner",
+    sort: STAMP,
+};
+pub(crate) const BY_PIPELINE: Index = Index {
+    name: "byPipeline",
+    sort: STAMP,
+};
+pub(crate) const BY_SHARD: Index = Index {
+    name: "byShard",
+    sort: STAMP,
+};
 /// The tasks that have not ended, by when the scheduled check should step in.
-pub(crate) const OWED: Index = Index { name: "owed", sort: "dueAt" };
+pub(crate) const OWED: Index = Index {
+    name: "owed",
+    sort: "dueAt",
+};
 
 /// The table's indexes.
-pub const SCHEMA: Schema = Schema { indexes: &[BY_PAYER, BY_OWNER, BY_PIPELINE, BY_SHARD, OWED] };
+pub const SCHEMA: Schema = Schema {
+    indexes: &[BY_PAYER, BY_OWNER, BY_PIPELINE, BY_SHARD, OWED],
+};
 
 /// What can be listed. Each kind has its own partitions in the indexes.
 #[derive(Clone, Copy, Debug, strum::Display)]
@@ -54,7 +71,12 @@ pub(crate) struct Parties {
 
 impl Parties {
     /// The attributes that put an item of `kind` in both parties' lists, the pipeline's and the operator's.
-    pub(crate) fn listing(&self, kind: Kind, shard: u8, stamp: String) -> [(&'static str, String); 5] {
+    pub(crate) fn listing(
+        &self,
+        kind: Kind,
+        shard: u8,
+        stamp: String,
+    ) -> [(&'static str, String); 5] {
         [
             (BY_PAYER.name, kind.partition(self.payer)),
             (BY_OWNER.name, kind.partition(self.owner)),
@@ -66,7 +88,9 @@ impl Parties {
 
     /// `item`, in those lists.
     pub(crate) fn list(&self, item: Item, kind: Kind, shard: u8, stamp: String) -> Item {
-        self.listing(kind, shard, stamp).into_iter().fold(item, |item, (name, value)| item.with(name, value))
+        self.listing(kind, shard, stamp)
+            .into_iter()
+            .fold(item, |item, (name, value)| item.with(name, value))
     }
 }
 
@@ -95,13 +119,22 @@ pub(crate) fn put_version(item: Item, version: u32) -> Write {
     let write = Write::put(item.with("version", Attribute::number(version)));
     match version.checked_sub(1) {
         None => write.only_if_absent(),
-        Some(read) => write.only_if("version = :read").value(":read", Attribute::number(read)),
+        Some(read) => write
+            .only_if("version = :read")
+            .value(":read", Attribute::number(read)),
     }
 }
 
 impl Tasks {
     /// The record at `key`, read consistently.
-    pub(crate) async fn record<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, AwsError> {
-        self.table.get(key).await?.map(|item| item.json(BODY)).transpose()
+    pub(crate) async fn record<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+    ) -> Result<Option<T>, AwsError> {
+        self.table
+            .get(key)
+            .await?
+            .map(|item| item.json(BODY))
+            .transpose()
     }
 }

@@ -55,7 +55,8 @@ pub struct Json(Box<RawValue>);
 impl Json {
     /// `value` as it may be logged: on one line, and without credentials.
     pub(crate) fn for_log(value: &impl Serialize) -> Self {
-        let text = serde_json::to_string(value).expect("payloads have string keys and no failing serialiser");
+        let text = serde_json::to_string(value)
+            .expect("payloads have string keys and no failing serialiser");
         // Inside a JSON string these are escaped, so any that are left are white space.
         let line = redact(&text).replace(['\n', '\r', '\t'], " ");
         Self(RawValue::from_string(line).expect("redacting changes only the inside of strings"))

@@ -15,18 +15,26 @@ impl Text {
     /// Refuses `text` in `field` if it is too long, or could steer a terminal.
     pub(crate) fn check(self, field: &'static str, text: &str) -> Result<(), TaskError> {
         let (max_characters, allowed_controls) = match self {
-            Self::Line if text.trim().is_empty() => return Err(TaskError::invalid(field, "cannot be empty")),
+            Self::Line if text.trim().is_empty() => {
+                return Err(TaskError::invalid(field, "cannot be empty"));
+            }
             Self::Line => (200, ""),
             Self::Paragraphs => (8000, "\n\r\t"),
         };
         if text.chars().count() > max_characters {
-            return Err(TaskError::invalid(field, format!("is longer than {max_characters} characters")));
+            return Err(TaskError::invalid(
+                field,
+                format!("is longer than {max_characters} characters"),
+            ));
         }
-        match text.chars().find(|&character| character.is_control() && !allowed_controls.contains(character))
+        match text
+            .chars()
+            .find(|&character| character.is_control() && !allowed_controls.contains(character))
         {
-            Some(control) => {
-                Err(TaskError::invalid(field, format!("holds the control character {control:?}")))
-            }
+            Some(control) => Err(TaskError::invalid(
+                field,
+                format!("holds the control character {control:?}"),
+            )),
             None => Ok(()),
         }
     }

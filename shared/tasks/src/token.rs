@@ -23,7 +23,11 @@ pub(crate) struct Credential(String);
 impl Credential {
     /// An account's token. It names its account, so that one read checks it and one write replaces it.
     pub(crate) fn for_account(account: AccountId, chance: &Chance) -> Self {
-        Self(format!("{ACCOUNT}{}{}", hex::encode(account.0), chance.hex(RANDOM_BYTES)))
+        Self(format!(
+            "{ACCOUNT}{}{}",
+            hex::encode(account.0),
+            chance.hex(RANDOM_BYTES)
+        ))
     }
 
     pub(crate) fn for_callback(chance: &Chance) -> Self {
@@ -47,7 +51,11 @@ impl fmt::Debug for Credential {
 
 /// The account that `token` claims to belong to.
 pub(crate) fn claimed_account(token: &str) -> Option<AccountId> {
-    hex::decode(token.strip_prefix(ACCOUNT)?.get(..ID_DIGITS)?).ok()?.try_into().ok().map(AccountId)
+    hex::decode(token.strip_prefix(ACCOUNT)?.get(..ID_DIGITS)?)
+        .ok()?
+        .try_into()
+        .ok()
+        .map(AccountId)
 }
 
 /// The SHA-256 of `text`, in hex.
@@ -57,22 +65,31 @@ pub(crate) fn digest(text: &str) -> String {
 
 /// Whether `token` has the digest `expected`, found in constant time.
 pub(crate) fn has_digest(token: &str, expected: &str) -> bool {
-    digest(token).as_bytes().ct_eq(expected.to_ascii_lowercase().as_bytes()).into()
+    digest(token)
+        .as_bytes()
+        .ct_eq(expected.to_ascii_lowercase().as_bytes())
+        .into()
 }
 
 /// `text` without any credential of ours. A pipeline that echoes its request would otherwise hand the payer
 /// the token that ends the task.
 pub(crate) fn redact(text: &str) -> String {
-    [ACCOUNT, CALLBACK, SIGNING].into_iter().fold(text.to_owned(), |text, prefix| {
-        let mut parts = text.split(prefix);
-        let mut kept = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            let rest = part.trim_start_matches(|character: char| character.is_ascii_hexdigit());
-            let is_credential = part.len() - rest.len() >= 2 * RANDOM_BYTES;
-            kept.extend(if is_credential { ["[redacted]", rest] } else { [prefix, part] });
-        }
-        kept
-    })
+    [ACCOUNT, CALLBACK, SIGNING]
+        .into_iter()
+        .fold(text.to_owned(), |text, prefix| {
+            let mut parts = text.split(prefix);
+            let mut kept = parts.next().unwrap_or_default().to_owned();
+            for part in parts {
+                let rest = part.trim_start_matches(|character: char| character.is_ascii_hexdigit());
+                let is_credential = part.len() - rest.len() >= 2 * RANDOM_BYTES;
+                kept.extend(if is_credential {
+                    ["[redacted]", rest]
+                } else {
+                    [prefix, part]
+                });
+            }
+            kept
+        })
 }
 
 #[cfg(test)]
@@ -90,7 +107,9 @@ mod tests {
         .map(|credential| credential.0);
         assert_eq!(claimed_account(&account), Some(AccountId([7; 12])));
         assert_eq!(
-            redact(&format!("{account}, é{callback}{callback} sdtask_ab {signing}.")),
+            redact(&format!(
+                "{account}, é{callback}{callback} sdtask_ab {signing}."
+            )),
             "[redacted], é[redacted][redacted] sdtask_ab [redacted]."
         );
     }

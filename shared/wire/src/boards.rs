@@ -23,7 +23,11 @@ pub struct OneBoard {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BoardSettings {
     /// How long a ready card is kept from pull. Null goes back to the usual window.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "present",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schema(value_type = Option<u32>, maximum = 30)]
     pub window_seconds: Option<Option<u32>>,
     /// How long `card.ready` events are gathered, so that a burst is matched together.

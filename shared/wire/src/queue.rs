@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 
 /// What a message of the card queue asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Work {
     /// A card has become ready.
     Ready {

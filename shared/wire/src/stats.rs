@@ -162,17 +162,32 @@ impl Figures {
 
 impl OutcomesByTier {
     /// The names of the cells of [`OutcomesByTier::rows`].
-    pub const COLUMNS: [&str; 6] = ["Tier", "Claimed", "By another", "Expired", "Superseded", "Not reserved"];
+    pub const COLUMNS: [&str; 6] = [
+        "Tier",
+        "Claimed",
+        "By another",
+        "Expired",
+        "Superseded",
+        "Not reserved",
+    ];
 
     /// A table's row for each tier, for people.
     pub fn rows(&self) -> [[String; 6]; 3] {
-        [("winner", self.winner), ("runner-up", self.runner_up), ("any-match", self.any_match)].map(
-            |(tier, n)| {
-                let [a, b, c, d, e] =
-                    [n.claimed, n.claimed_by_other, n.expired, n.superseded, n.not_reserved]
-                        .map(|n| n.to_string());
-                [tier.to_owned(), a, b, c, d, e]
-            },
-        )
+        [
+            ("winner", self.winner),
+            ("runner-up", self.runner_up),
+            ("any-match", self.any_match),
+        ]
+        .map(|(tier, n)| {
+            let [a, b, c, d, e] = [
+                n.claimed,
+                n.claimed_by_other,
+                n.expired,
+                n.superseded,
+                n.not_reserved,
+            ]
+            .map(|n| n.to_string());
+            [tier.to_owned(), a, b, c, d, e]
+        })
     }
 }

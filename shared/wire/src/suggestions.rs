@@ -6,7 +6,9 @@ use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 /// Which suggestions to list.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantNames, ToSchema,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[schema(rename_all = "lowercase")]
 pub enum Wanted {

@@ -21,12 +21,26 @@ const SCHEDULES: u32 = 3;
 const FIXED_A_MONTH: f64 = 3.0 * 0.26 + 15.0 * 0.30;
 
 async fn metered_fleet(aws: &Embedded, sweep_seconds: &str) -> (Fleet, Arc<Mutex<Usage>>) {
-    let (clock, usage) = (Clock::starting_at(sim::EPOCH), Arc::<Mutex<Usage>>::default());
-    let metered = |inner: Http| -> Http { Arc::new(Meter { inner, usage: usage.clone() }) };
+    let (clock, usage) = (
+        Clock::starting_at(sim::EPOCH),
+        Arc::<Mutex<Usage>>::default(),
+    );
+    let metered = |inner: Http| -> Http {
+        Arc::new(Meter {
+            inner,
+            usage: usage.clone(),
+        })
+    };
     let sim = suite(clock);
     (
-        Fleet::start(metered(sim.transport()), sim, metered(Arc::new(aws.clone())), clock, sweep_seconds)
-            .await,
+        Fleet::start(
+            metered(sim.transport()),
+            sim,
+            metered(Arc::new(aws.clone())),
+            clock,
+            sweep_seconds,
+        )
+        .await,
         usage,
     )
 }
@@ -36,7 +50,10 @@ fn bytes_of(item: &Item) -> usize {
         AttributeValue::S(text) | AttributeValue::N(text) => text.len(),
         other => other.as_b().map_or(1, |bytes| bytes.as_ref().len()),
     };
-    item.0.iter().map(|(name, value)| name.len() + size(value)).sum()
+    item.0
+        .iter()
+        .map(|(name, value)| name.len() + size(value))
+        .sum()
 }
 
 pub async fn sizes() {
@@ -48,7 +65,10 @@ pub async fn sizes() {
     fleet.claim_all();
     fleet.sweep().await;
 
-    let table = aws.aws(&fleet.host.dispatcher.effects).await.table(local::TABLE);
+    let table = aws
+        .aws(&fleet.host.dispatcher.effects)
+        .await
+        .table(local::TABLE);
     let (mut bytes, mut page) = (0, table.scan_page(None).await.unwrap());
     loop {
         bytes += page.items.iter().map(bytes_of).sum::<usize>();
@@ -64,7 +84,10 @@ pub async fn sizes() {
     fleet.sweep().await;
     fleet.sim.take_requests();
     fleet.sweep().await;
-    println!("a sweep of 50 boards whose agents are all busy: {:?}", fleet.sim.take_requests());
+    println!(
+        "a sweep of 50 boards whose agents are all busy: {:?}",
+        fleet.sim.take_requests()
+    );
 }
 
 /// Dollars, at us-east-1's prices, with the memory that `infra/template.yaml` gives each function.
@@ -75,8 +98,11 @@ fn dollars(usage: &Usage, deliveries: usize) -> f64 {
         _ => 1.0,
     };
     let invocations = f64::from(usage.batches + SCHEDULES * MINUTES) + deliveries as f64;
-    let waiting: f64 =
-        usage.waited.iter().map(|(function, time)| gigabytes(function) * time.as_secs_f64()).sum();
+    let waiting: f64 = usage
+        .waited
+        .iter()
+        .map(|(function, time)| gigabytes(function) * time.as_secs_f64())
+        .sum();
     let gigabyte_seconds = waiting + invocations * COMPUTING_AN_INVOCATION;
     let per_million = 0.625 * usage.write_units
         + 0.125 * usage.read_units
@@ -89,18 +115,28 @@ fn dollars(usage: &Usage, deliveries: usize) -> f64 {
 
 pub async fn bill() {
     let (mut fleet, usage) = metered_fleet(&Embedded::in_memory(), "30").await;
-    fleet.staff(10, 20, |agent| Agent { run_time: Duration::from_secs(60), ..agent.pulling() }).await;
+    fleet
+        .staff(10, 20, |agent| Agent {
+            run_time: Duration::from_secs(60),
+            ..agent.pulling()
+        })
+        .await;
     let take = || std::mem::take(&mut *usage.lock().unwrap());
     tokio::time::sleep(Duration::from_mins(15)).await;
     take();
     tokio::time::sleep(Duration::from_mins(MINUTES.into())).await;
     let idle = take();
     let idle_month = dollars(&idle, 0) / f64::from(MINUTES) * MINUTES_A_MONTH + FIXED_A_MONTH;
-    println!("10 idle boards: ${idle_month:.2} a month, of which ${FIXED_A_MONTH:.2} is polls and metrics");
+    println!(
+        "10 idle boards: ${idle_month:.2} a month, of which ${FIXED_A_MONTH:.2} is polls and metrics"
+    );
 
     let mut deliveries = 0;
     for board in fleet.boards.iter().cycle().take(60 * MINUTES as usize) {
-        fleet.sim.world().add_card(board, Card::titled("Fix the redirect after signing in"));
+        fleet
+            .sim
+            .world()
+            .add_card(board, Card::titled("Fix the redirect after signing in"));
         deliveries += tokio::join!(fleet.relay(), tokio::time::sleep(Duration::from_secs(1))).0;
     }
     let (busy, holds) = (take(), fleet.sim.world().hold_history().len() as f64);

@@ -33,8 +33,13 @@ pub fn suite(clock: Clock) -> Sim {
 
 /// The settings of a dispatcher for the simulated suite.
 pub fn settings() -> impl Iterator<Item = (&'static str, String)> {
-    let token_hash = ("SUPERDISPATCH_OPERATOR_TOKEN_SHA256", hex::encode(Sha256::digest(TOKEN)));
-    sim::settings(sim::IN_PROCESS).into_iter().chain([token_hash])
+    let token_hash = (
+        "SUPERDISPATCH_OPERATOR_TOKEN_SHA256",
+        hex::encode(Sha256::digest(TOKEN)),
+    );
+    sim::settings(sim::IN_PROCESS)
+        .into_iter()
+        .chain([token_hash])
 }
 
 /// The middle one of `samples`.
@@ -46,32 +51,59 @@ pub fn median(mut samples: Vec<Duration>) -> Duration {
 impl Fleet {
     /// A fleet in real time, with its table on file in `folder`. It sweeps only when told to.
     pub async fn on_file(folder: &std::path::Path) -> Self {
-        let (sim, aws) = (suite(Clock::System), embedded::Embedded::on_file(folder).unwrap());
+        let (sim, aws) = (
+            suite(Clock::System),
+            embedded::Embedded::on_file(folder).unwrap(),
+        );
         Self::start(sim.transport(), sim, Arc::new(aws), Clock::System, "3600").await
     }
 
     pub async fn start(http: Http, sim: Sim, aws: Http, clock: Clock, sweep_seconds: &str) -> Self {
-        let effects = Effects { clock, chance: Chance::seeded(1), http };
+        let effects = Effects {
+            clock,
+            chance: Chance::seeded(1),
+            http,
+        };
         let environment =
             Environment::from_iter(settings()).with("SUPERDISPATCH_SWEEP_SECONDS", sweep_seconds);
         let backend = embedded::aws_over(aws, &effects).await.into();
-        let host = Host::start(environment.read(Functions::read).unwrap(), backend, effects, BASE_URL)
-            .await
-            .unwrap();
+        let host = Host::start(
+            environment.read(Functions::read).unwrap(),
+            backend,
+            effects,
+            BASE_URL,
+        )
+        .await
+        .unwrap();
         tokio::time::sleep(Duration::from_millis(200)).await;
-        Self { sim, host, clock, boards: Vec::new() }
+        Self {
+            sim,
+            host,
+            clock,
+            boards: Vec::new(),
+        }
     }
 
     /// Opts in `boards` boards, each with its own `agents` agents, and sweeps them once.
     pub async fn staff(&mut self, boards: usize, agents: usize, shape: fn(Agent) -> Agent) {
         let ids = Chance::seeded(2);
         for number in 0..boards {
-            let board = self.sim.world().add_simple_board(&format!("Board {number}"));
+            let board = self
+                .sim
+                .world()
+                .add_simple_board(&format!("Board {number}"));
             for _ in 0..agents {
-                self.sim.world().add_agent(shape(Agent::new(&ids.hex(8)).on(&board)));
+                self.sim
+                    .world()
+                    .add_agent(shape(Agent::new(&ids.hex(8)).on(&board)));
             }
             let opted_in = |_| Some(Board::new(board.clone(), self.clock.now()));
-            self.host.dispatcher.store.change_board(&board, opted_in).await.unwrap();
+            self.host
+                .dispatcher
+                .store
+                .change_board(&board, opted_in)
+                .await
+                .unwrap();
             self.boards.push(board);
         }
         self.sweep().await;
@@ -101,8 +133,22 @@ impl Fleet {
 
     /// Sweeps `boards`, and gives the time that it took.
     pub async fn sweep_part(&self, boards: &[BoardId]) -> Duration {
-        let (started, scope) = (self.clock.now(), Scope { boards: boards.to_vec(), ..Scope::default() });
-        assert!(self.host.dispatcher.run(scope).await.unwrap().unread_boards.is_empty());
+        let (started, scope) = (
+            self.clock.now(),
+            Scope {
+                boards: boards.to_vec(),
+                ..Scope::default()
+            },
+        );
+        assert!(
+            self.host
+                .dispatcher
+                .run(scope)
+                .await
+                .unwrap()
+                .unread_boards
+                .is_empty()
+        );
         self.clock.now().since(started)
     }
 
@@ -113,7 +159,13 @@ impl Fleet {
     }
 
     pub async fn send(&self, request: Request) -> Response {
-        let answer = self.host.routes.clone().oneshot(request.map(axum::body::Body::from)).await.unwrap();
+        let answer = self
+            .host
+            .routes
+            .clone()
+            .oneshot(request.map(axum::body::Body::from))
+            .await
+            .unwrap();
         let (head, body) = answer.into_parts();
         assert!(head.status.is_success(), "the answer was {}", head.status);
         Response::from_parts(head, body.collect().await.unwrap().to_bytes())
@@ -127,9 +179,15 @@ impl Fleet {
     /// Delivers the events that have happened, and counts them.
     pub async fn relay(&self) -> usize {
         let events = self.sim.world().take_events();
-        let ready = events.iter().map(|event| event.delivery(BASE_URL, self.clock.now()));
+        let ready = events
+            .iter()
+            .map(|event| event.delivery(BASE_URL, self.clock.now()));
         let ready: Vec<_> = ready
-            .filter(|request| request.headers()["ce-type"].as_bytes().ends_with(b"card.ready.v1"))
+            .filter(|request| {
+                request.headers()["ce-type"]
+                    .as_bytes()
+                    .ends_with(b"card.ready.v1")
+            })
             .collect();
         let count = ready.len();
         for request in ready {

@@ -35,7 +35,8 @@ pub struct Meter {
 impl Meter {
     async fn exchange(&self, mut request: Request) -> Result<Response, TransportError> {
         let (service, operation) = embedded::target(&request);
-        let (service, operation, sent_at) = (service.to_owned(), operation.to_owned(), Instant::now());
+        let (service, operation, sent_at) =
+            (service.to_owned(), operation.to_owned(), Instant::now());
         if service.starts_with("DynamoDB") {
             let mut input: Value = serde_json::from_slice(request.body()).unwrap();
             input["ReturnConsumedCapacity"] = "TOTAL".into();
@@ -48,21 +49,30 @@ impl Meter {
 
         let usage = &mut *self.usage.lock().unwrap();
         if let Some(function) = local::running_function() {
-            let counted = usage.counted_until.insert(tokio::task::try_id(), Instant::now());
-            *usage.waited.entry(function).or_default() += counted.unwrap_or(sent_at).max(sent_at).elapsed();
+            let counted = usage
+                .counted_until
+                .insert(tokio::task::try_id(), Instant::now());
+            *usage.waited.entry(function).or_default() +=
+                counted.unwrap_or(sent_at).max(sent_at).elapsed();
         }
         if service.is_empty() {
             return Ok(answer);
         }
         let output: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
         let consumed = &output["ConsumedCapacity"];
-        let tables = consumed.as_array().map_or(std::slice::from_ref(consumed), Vec::as_slice);
-        let units: f64 = tables.iter().filter_map(|table| table["CapacityUnits"].as_f64()).sum();
+        let tables = consumed
+            .as_array()
+            .map_or(std::slice::from_ref(consumed), Vec::as_slice);
+        let units: f64 = tables
+            .iter()
+            .filter_map(|table| table["CapacityUnits"].as_f64())
+            .sum();
         match operation.as_str() {
             // Empty polls are priced by the month.
             "ReceiveMessage" if output["Messages"].get(0).is_none() => {}
             "ReceiveMessage" => {
-                (usage.batches, usage.queue_requests) = (usage.batches + 1, usage.queue_requests + 1)
+                (usage.batches, usage.queue_requests) =
+                    (usage.batches + 1, usage.queue_requests + 1)
             }
             _ if service == "AmazonSQS" => usage.queue_requests += 1,
             _ if READS.contains(&operation.as_str()) => usage.read_units += units,

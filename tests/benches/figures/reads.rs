@@ -15,11 +15,26 @@ async fn pile_up(fleet: &Fleet, originals: &[Record], numbers: std::ops::Range<u
     let ids = Chance::seeded(numbers.start);
     let copy = |(number, original): (u64, &Record)| {
         let created_at = original.decision.created_at - Duration::from_secs(number);
-        let decision = Decision { id: ids.id(), card_id: ids.id(), created_at, ..original.decision.clone() };
-        Record { decision, ..original.clone() }
+        let decision = Decision {
+            id: ids.id(),
+            card_id: ids.id(),
+            created_at,
+            ..original.decision.clone()
+        };
+        Record {
+            decision,
+            ..original.clone()
+        }
     };
-    for part in &itertools::Itertools::chunks(numbers.zip(originals.iter().cycle()).map(copy), 1000) {
-        fleet.host.dispatcher.store.put_decisions(&part.collect::<Vec<_>>()).await.unwrap();
+    for part in &itertools::Itertools::chunks(numbers.zip(originals.iter().cycle()).map(copy), 1000)
+    {
+        fleet
+            .host
+            .dispatcher
+            .store
+            .put_decisions(&part.collect::<Vec<_>>())
+            .await
+            .unwrap();
     }
 }
 
@@ -47,15 +62,21 @@ pub async fn routes() {
     fleet.fill(5);
     fleet.sweep().await;
 
-    let listed: serde_json::Value = serde_json::from_slice(fleet.get("/v1/decisions").await.body()).unwrap();
+    let listed: serde_json::Value =
+        serde_json::from_slice(fleet.get("/v1/decisions").await.body()).unwrap();
     let mut originals = Vec::new();
     for decision in listed["decisions"].as_array().unwrap() {
         let id = decision["id"].as_str().unwrap().parse().unwrap();
         originals.extend(fleet.host.dispatcher.store.decision(&id).await.unwrap());
     }
     let Decision { id, chosen, .. } = &originals[0].decision;
-    let (CardRef { board_id, card_id }, agent) = (originals[0].decision.card(), chosen.as_ref().unwrap());
-    let other_board = fleet.boards.iter().find(|board| **board != board_id).unwrap();
+    let (CardRef { board_id, card_id }, agent) =
+        (originals[0].decision.card(), chosen.as_ref().unwrap());
+    let other_board = fleet
+        .boards
+        .iter()
+        .find(|board| **board != board_id)
+        .unwrap();
     let paths = [
         "/v1/boards".to_owned(),
         "/v1/decisions".to_owned(),

@@ -16,13 +16,32 @@ const SAMPLES: usize = 41;
 /// The most memory that process `id` has had, as Linux tells it.
 pub fn peak_memory(id: u32) -> String {
     let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown").trim().to_owned()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap_or("unknown")
+        .trim()
+        .to_owned()
 }
 
 pub fn first_polls() {
-    let build =
-        ["build", "--release", "--quiet", "--workspace", "--bin", "card-ready", "--example", "bare-function"];
-    assert!(Command::new(env!("CARGO")).args(build).status().unwrap().success());
+    let build = [
+        "build",
+        "--release",
+        "--quiet",
+        "--workspace",
+        "--bin",
+        "card-ready",
+        "--example",
+        "bare-function",
+    ];
+    assert!(
+        Command::new(env!("CARGO"))
+            .args(build)
+            .status()
+            .unwrap()
+            .success()
+    );
     let this = std::env::current_exe().unwrap();
     let built = this.ancestors().nth(2).unwrap();
 
@@ -30,19 +49,30 @@ pub fn first_polls() {
     let (_fleet, endpoint) = runtime.block_on(async {
         let (aws, sim) = (Embedded::in_memory(), suite(Clock::System));
         let endpoint = aws.listen().await.unwrap();
-        (Fleet::start(sim.transport(), sim, Arc::new(aws), Clock::System, "3600").await, endpoint)
+        (
+            Fleet::start(sim.transport(), sim, Arc::new(aws), Clock::System, "3600").await,
+            endpoint,
+        )
     });
     for name in ["examples/bare-function", "card-ready"] {
-        let (times, memory): (Vec<_>, Vec<_>) =
-            (0..SAMPLES).map(|_| first_poll(&built.join(name), &endpoint)).unzip();
-        println!("{name}: median {:.1?} to its first poll, {}", median(times), memory[0]);
+        let (times, memory): (Vec<_>, Vec<_>) = (0..SAMPLES)
+            .map(|_| first_poll(&built.join(name), &endpoint))
+            .unzip();
+        println!(
+            "{name}: median {:.1?} to its first poll, {}",
+            median(times),
+            memory[0]
+        );
     }
 }
 
 fn first_poll(program: &Path, endpoint: &str) -> (std::time::Duration, String) {
     let runtime_api = TcpListener::bind("127.0.0.1:0").unwrap();
     let lambda = [
-        ("AWS_LAMBDA_RUNTIME_API", &*runtime_api.local_addr().unwrap().to_string()),
+        (
+            "AWS_LAMBDA_RUNTIME_API",
+            &*runtime_api.local_addr().unwrap().to_string(),
+        ),
         ("AWS_LAMBDA_FUNCTION_NAME", "card-ready"),
         ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "1024"),
         ("AWS_LAMBDA_FUNCTION_VERSION", "1"),

@@ -12,11 +12,19 @@ async fn why_and_the_live_cards_agree_on_a_held_card_and_on_one_that_waits_with_
     let ([board], ada) = rig.boards_of_one_agent().await;
     let (held, waiting) = (rig.ready_card(&board).await, rig.ready_card(&board).await);
     let why = async |card: &placement::CardRef| {
-        rig.get(&format!("/v1/boards/{board}/cards/{}/why", card.card_id)).await
+        rig.get(&format!("/v1/boards/{board}/cards/{}/why", card.card_id))
+            .await
     };
-    let (why_held, why_waiting, live) = (why(&held).await, why(&waiting).await, rig.get("/v1/cards").await);
+    let (why_held, why_waiting, live) = (
+        why(&held).await,
+        why(&waiting).await,
+        rig.get("/v1/cards").await,
+    );
 
-    assert_eq!((&why_held["state"]["kind"], &why_held["state"]["agentId"]), (&json!("held"), &json!(ada)));
+    assert_eq!(
+        (&why_held["state"]["kind"], &why_held["state"]["agentId"]),
+        (&json!("held"), &json!(ada))
+    );
     assert_eq!(why_waiting["state"]["on"], "waiting-on-holds");
     assert_eq!(why_waiting["agents"].as_array().unwrap().len(), 2);
     assert_eq!(rig.decisions(&waiting).await, []);
@@ -39,12 +47,20 @@ async fn the_plan_writes_nothing_and_is_what_the_next_sweep_does() {
 
     let plan = rig.get(&format!("/v1/plan?board={board}")).await;
     assert_eq!(each(&plan["steps"], "action"), ["hold", "hold", "wait"]);
-    assert!(!rig.cloud.take_calls().iter().any(|call| call.writes_table() || call.sends_messages()));
+    assert!(
+        !rig.cloud
+            .take_calls()
+            .iter()
+            .any(|call| call.writes_table() || call.sends_messages())
+    );
     assert_eq!(rig.sim.requests(Kind::Hold), 0);
 
     wait(35).await;
     for step in plan["steps"].as_array().unwrap() {
-        let card = cards.iter().find(|card| step["cardId"] == card.card_id.as_str()).unwrap();
+        let card = cards
+            .iter()
+            .find(|card| step["cardId"] == card.card_id.as_str())
+            .unwrap();
         assert_eq!(json!(rig.holder(card)), step["agentId"]);
     }
 }

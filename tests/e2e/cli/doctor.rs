@@ -9,20 +9,32 @@ async fn it_reads_every_service_and_gives_the_cure_for_each_that_refuses() {
     let desk = Desk::start_with(&[("SUPERDISPATCH_POLICY", "on")]).await;
     desk.held_card("Fix the login page").await;
     let healthy = desk.ok("doctor").await;
-    for check in ["table", "card queue", "tick queue", "SuperPipeline", "AgentPod roster", "Accounts policy"]
-    {
+    for check in [
+        "table",
+        "card queue",
+        "tick queue",
+        "SuperPipeline",
+        "AgentPod roster",
+        "Accounts policy",
+    ] {
         assert_line(&healthy, &["passed", check]);
     }
     assert_line(&healthy, &["passed", "1 live holds, all in our table"]);
 
     for (kind, status, error, cure) in [
         (Kind::Load, 403, "FORBIDDEN", "dispatch:read"),
-        (Kind::Board, 401, "UNAUTHORIZED", "SUPERPIPELINE_URL to exactly the audience"),
+        (
+            Kind::Board,
+            401,
+            "UNAUTHORIZED",
+            "SUPERPIPELINE_URL to exactly the audience",
+        ),
         (Kind::Roster, 403, "forbidden", "ROSTER_READERS"),
         (Kind::Policy, 403, "insufficient_scope", "policy:decide"),
     ] {
         let refusal = Fault::Answer(status, serde_json::json!({"error": error}).to_string());
-        desk.sim.set_faults(move |call, _| (call.kind == kind).then(|| refusal.clone()));
+        desk.sim
+            .set_faults(move |call, _| (call.kind == kind).then(|| refusal.clone()));
         let ran = desk.run("doctor").await;
         assert_eq!(ran.code, Some(1), "{ran:?}");
         assert_line(&ran.out, &["failed", error]);
@@ -43,9 +55,20 @@ async fn a_hold_of_our_credential_that_the_table_never_recorded_fails_it() {
     let desk = Desk::start().await;
     desk.held_card("Ours").await;
     let theirs = desk.add_card("Theirs");
-    desk.sim.world().hold(&theirs, &"agt_bob".into(), 60, &format!("pld_{}", "f".repeat(24))).unwrap();
+    desk.sim
+        .world()
+        .hold(
+            &theirs,
+            &"agt_bob".into(),
+            60,
+            &format!("pld_{}", "f".repeat(24)),
+        )
+        .unwrap();
     let ran = desk.run("doctor").await;
-    assert_eq!((ran.code, ran.err.as_str()), (Some(1), "error: failed: one dispatcher\n"));
+    assert_eq!(
+        (ran.code, ran.err.as_str()),
+        (Some(1), "error: failed: one dispatcher\n")
+    );
     assert_line(&ran.out, &["failed", theirs.card_id.as_str(), "agt_bob"]);
 }
 
@@ -54,7 +77,10 @@ async fn a_deleted_board_is_only_a_warning() {
     let desk = Desk::start().await;
     desk.ok("boards add web").await;
     desk.sim.world().board_mut(&desk.board).deleted = true;
-    assert_line(&desk.ok("doctor").await, &["warning", "BOARD_NOT_FOUND", desk.board.as_str()]);
+    assert_line(
+        &desk.ok("doctor").await,
+        &["warning", "BOARD_NOT_FOUND", desk.board.as_str()],
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -67,9 +93,19 @@ async fn run_directly_it_needs_no_api_and_names_a_missing_table_and_queue() {
             .args(["doctor", "--direct"])
             .envs(rig::settings(&desk.suite.url))
             .env("SUPERDISPATCH_TABLE", table);
-        doctor.envs([("AWS_ENDPOINT_URL", endpoint.as_str()), ("AWS_REGION", "us-east-1")]);
-        doctor.envs([("AWS_ACCESS_KEY_ID", "local"), ("AWS_SECRET_ACCESS_KEY", "local")]);
-        for (setting, queue) in [("CARD", "card-ready"), ("TICK", tick_queue), ("TRAIN", "train")] {
+        doctor.envs([
+            ("AWS_ENDPOINT_URL", endpoint.as_str()),
+            ("AWS_REGION", "us-east-1"),
+        ]);
+        doctor.envs([
+            ("AWS_ACCESS_KEY_ID", "local"),
+            ("AWS_SECRET_ACCESS_KEY", "local"),
+        ]);
+        for (setting, queue) in [
+            ("CARD", "card-ready"),
+            ("TICK", tick_queue),
+            ("TRAIN", "train"),
+        ] {
             let url = format!("{endpoint}/000000000000/superdispatch-{queue}");
             doctor.env(format!("SUPERDISPATCH_{setting}_QUEUE_URL"), url);
         }

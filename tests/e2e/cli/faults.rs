@@ -10,14 +10,39 @@ async fn each_kind_of_failure_has_its_exit_code_and_one_line_with_the_cure() {
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let (closed, not_ours) = (closed.local_addr().unwrap().to_string(), &desk.suite.url);
     for (words, token, code, cure) in [
-        (format!("status --url {closed}"), rig::TOKEN, 3, "Start `superdispatch serve`"),
+        (
+            format!("status --url {closed}"),
+            rig::TOKEN,
+            3,
+            "Start `superdispatch serve`",
+        ),
         ("status".to_owned(), "", 4, "set SUPERDISPATCH_TOKEN"),
         ("status".to_owned(), "hunter2", 4, "the token was refused"),
         ("status --token-file /".to_owned(), "", 2, "cannot read /"),
-        ("status --url http://dispatcher.invalid".to_owned(), "hunter2", 2, "use https"),
-        (format!("status --url {not_ours}"), "hunter2", 5, "SUPERDISPATCH_URL"),
-        ("boards add Wbe".to_owned(), rig::TOKEN, 5, "boards available"),
-        (format!("decisions pld_{}", "0".repeat(24)), rig::TOKEN, 5, "check the id"),
+        (
+            "status --url http://dispatcher.invalid".to_owned(),
+            "hunter2",
+            2,
+            "use https",
+        ),
+        (
+            format!("status --url {not_ours}"),
+            "hunter2",
+            5,
+            "SUPERDISPATCH_URL",
+        ),
+        (
+            "boards add Wbe".to_owned(),
+            rig::TOKEN,
+            5,
+            "boards available",
+        ),
+        (
+            format!("decisions pld_{}", "0".repeat(24)),
+            rig::TOKEN,
+            5,
+            "check the id",
+        ),
     ] {
         let ran = ran(desk.command(&words).env("SUPERDISPATCH_TOKEN", token)).await;
         assert_eq!(
@@ -25,7 +50,10 @@ async fn each_kind_of_failure_has_its_exit_code_and_one_line_with_the_cure() {
             (Some(code), "", 1),
             "{words}: {ran:?}"
         );
-        assert!(ran.err.contains(cure) && !ran.err.contains("hunter2"), "{words}: {ran:?}");
+        assert!(
+            ran.err.contains(cure) && !ran.err.contains("hunter2"),
+            "{words}: {ran:?}"
+        );
     }
 }
 
@@ -42,7 +70,10 @@ async fn a_bad_argument_is_named_and_changes_nothing() {
         ("why web 17", "not a card id"),
     ] {
         let ran = desk.run(words).await;
-        assert!(ran.code == Some(2) && ran.err.contains(named), "{words}: {ran:?}");
+        assert!(
+            ran.code == Some(2) && ran.err.contains(named),
+            "{words}: {ran:?}"
+        );
     }
     assert_eq!(desk.ok("changes").await, "No changes.\n");
 }
@@ -51,7 +82,10 @@ async fn a_bad_argument_is_named_and_changes_nothing() {
 async fn a_token_file_works_as_an_editor_saves_it() {
     let (desk, file) = (Desk::start().await, tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, format!("\u{feff}{}\r\n", rig::TOKEN)).unwrap();
-    let ran =
-        ran(desk.command("status --token-file").arg(file.path()).env("SUPERDISPATCH_TOKEN", "stale")).await;
+    let ran = ran(desk
+        .command("status --token-file")
+        .arg(file.path())
+        .env("SUPERDISPATCH_TOKEN", "stale"))
+    .await;
     assert_eq!(ran.code, Some(0), "{ran:?}");
 }

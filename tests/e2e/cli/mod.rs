@@ -31,13 +31,21 @@ struct Ran {
 async fn ran(command: &mut Command) -> Ran {
     let output = command.output().await.unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { code: output.status.code(), out, err }
+    Ran {
+        code: output.status.code(),
+        out,
+        err,
+    }
 }
 
 /// Whether one line of `text` has all of `parts`.
 #[track_caller]
 fn assert_line(text: &str, parts: &[&str]) {
-    assert!(text.lines().any(|line| parts.iter().all(|part| line.contains(part))), "no {parts:?} in\n{text}");
+    assert!(
+        text.lines()
+            .any(|line| parts.iter().all(|part| line.contains(part))),
+        "no {parts:?} in\n{text}"
+    );
 }
 
 /// A suite whose board "Web" has the agents ada and bob, and a dispatcher that has not opted it in.
@@ -62,16 +70,36 @@ impl Desk {
         }
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let changed = changed.iter().map(|&(name, value)| (name, value.to_owned()));
+        let changed = changed
+            .iter()
+            .map(|&(name, value)| (name, value.to_owned()));
         let settings = Environment::from_iter(rig::settings(&suite.url).into_iter().chain(changed));
         let http = Network::loopback().unwrap().shared();
-        let (effects, cloud) =
-            (Effects { clock: Clock::System, chance: Chance::seeded(1), http }, Embedded::in_memory());
+        let (effects, cloud) = (
+            Effects {
+                clock: Clock::System,
+                chance: Chance::seeded(1),
+                http,
+            },
+            Embedded::in_memory(),
+        );
         let backend = cloud.aws(&effects).await.into();
-        let host =
-            Host::start(settings.read(Functions::read).unwrap(), backend, effects, &url).await.unwrap();
+        let host = Host::start(
+            settings.read(Functions::read).unwrap(),
+            backend,
+            effects,
+            &url,
+        )
+        .await
+        .unwrap();
         tokio::spawn(host.serve(listener, std::future::pending()));
-        Self { sim, suite, board, cloud, url }
+        Self {
+            sim,
+            suite,
+            board,
+            cloud,
+            url,
+        }
     }
 
     /// The command with these words, and the root token.

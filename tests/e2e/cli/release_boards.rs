@@ -23,20 +23,30 @@ impl Abandoned {
             world.hold(&card, &agent, 300, "pld_1").unwrap();
             card
         });
-        Self { suite: sim.listen(0).unwrap(), sim, cards }
+        Self {
+            suite: sim.listen(0).unwrap(),
+            sim,
+            cards,
+        }
     }
 
     async fn release(&self, words: &[&str]) -> Ran {
-        ran(command("superdispatch").arg("release-boards").args(words).envs(sim::settings(&self.suite.url)))
-            .await
+        ran(command("superdispatch")
+            .arg("release-boards")
+            .args(words)
+            .envs(sim::settings(&self.suite.url)))
+        .await
     }
 
     /// Each board's window, and whether its card is held.
     fn state(&self) -> [(u32, bool); 2] {
         let world = self.sim.world();
-        self.cards
-            .each_ref()
-            .map(|card| (world.board(&card.board_id).window_seconds, world.holder(card).is_some()))
+        self.cards.each_ref().map(|card| {
+            (
+                world.board(&card.board_id).window_seconds,
+                world.holder(card).is_some(),
+            )
+        })
     }
 }
 
@@ -56,17 +66,27 @@ async fn it_only_previews_until_told_yes_and_then_frees_the_boards_named_or_all(
 #[tokio::test(flavor = "multi_thread")]
 async fn holds_that_another_principal_made_stay() {
     let boards = Abandoned::new();
-    let ran = boards.release(&["--yes", "--json", "--principal", "prn_00000000000000000bad"]).await;
-    assert_eq!(serde_json::from_str::<Value>(&ran.out).unwrap()["boards"][0]["otherHolds"], 1);
+    let ran = boards
+        .release(&["--yes", "--json", "--principal", "prn_00000000000000000bad"])
+        .await;
+    assert_eq!(
+        serde_json::from_str::<Value>(&ran.out).unwrap()["boards"][0]["otherHolds"],
+        1
+    );
     assert_eq!(boards.state(), [(0, true), (0, true)]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failed_step_fails_the_command_and_stops_no_other() {
     let boards = Abandoned::new();
-    boards.sim.set_faults(|call, _| (call.kind == Kind::SetWindow).then_some(Fault::Fail(500)));
+    boards
+        .sim
+        .set_faults(|call, _| (call.kind == Kind::SetWindow).then_some(Fault::Fail(500)));
     let ran = boards.release(&["--yes"]).await;
-    assert_eq!((ran.code, ran.err.as_str()), (Some(1), "error: 2 of 2 boards may still delay cards\n"));
+    assert_eq!(
+        (ran.code, ran.err.as_str()),
+        (Some(1), "error: 2 of 2 boards may still delay cards\n")
+    );
     assert_line(&ran.out, &["Web", "cannot set the window"]);
     assert_eq!(boards.state(), [(10, false), (10, false)]);
 }

@@ -25,18 +25,29 @@ fn setting(name: &str) -> String {
 
 fn emulator() -> String {
     let url = setting("AWS_ENDPOINT_URL");
-    assert!(url.starts_with("http://127.0.0.1:"), "this test must never meet a real account");
+    assert!(
+        url.starts_with("http://127.0.0.1:"),
+        "this test must never meet a real account"
+    );
     url
 }
 
 fn text(output: &Output) -> String {
-    format!("{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr))
+    format!(
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    )
 }
 
 #[track_caller]
 fn succeeds(command: &mut Command) -> String {
     let output = command.current_dir(root()).output().unwrap();
-    assert!(output.status.success(), "{command:?} failed:\n{}", text(&output));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        text(&output)
+    );
     text(&output)
 }
 
@@ -44,11 +55,16 @@ fn succeeds(command: &mut Command) -> String {
 fn fails_saying(command: &mut Command, words: &[&str]) {
     let output = command.output().unwrap();
     let said = text(&output);
-    assert!(!output.status.success() && words.iter().all(|it| said.contains(it)), "{command:?}:\n{said}");
+    assert!(
+        !output.status.success() && words.iter().all(|it| said.contains(it)),
+        "{command:?}:\n{said}"
+    );
 }
 
 fn aws(arguments: &str) -> Value {
-    succeeds(Command::new("aws").args(arguments.split(' '))).parse().unwrap_or_default()
+    succeeds(Command::new("aws").args(arguments.split(' ')))
+        .parse()
+        .unwrap_or_default()
 }
 
 async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -82,13 +98,24 @@ impl Deployed {
         }
         let server = sim.listen(0).unwrap();
         // As a Windows editor would save it.
-        let mut settings = format!("\u{feff}SUPERDISPATCH_SWEEP_SECONDS = \"{SWEEP_SECONDS}\" # quoted\r\n");
-        for (name, url) in sim::settings(&server.url).iter().filter(|(name, _)| name.ends_with("_URL")) {
+        let mut settings =
+            format!("\u{feff}SUPERDISPATCH_SWEEP_SECONDS = \"{SWEEP_SECONDS}\" # quoted\r\n");
+        for (name, url) in sim::settings(&server.url)
+            .iter()
+            .filter(|(name, _)| name.ends_with("_URL"))
+        {
             settings += &format!("{name}={url}\r\n");
         }
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("settings.env"), settings + more_settings).unwrap();
-        Self { name, sim, _server: server, board, folder, url: String::new() }
+        Self {
+            name,
+            sim,
+            _server: server,
+            board,
+            folder,
+            url: String::new(),
+        }
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -98,7 +125,10 @@ impl Deployed {
     fn script(&self, script: &str, arguments: &[&str]) -> Command {
         println!("{script} {} {}", self.name, arguments.join(" "));
         let mut command = Command::new(root().join("infra").join(script));
-        command.arg(self.name).args(arguments).env("SETTINGS", self.file("settings.env"));
+        command
+            .arg(self.name)
+            .args(arguments)
+            .env("SETTINGS", self.file("settings.env"));
         command
     }
 
@@ -131,15 +161,26 @@ impl Deployed {
 
     /// Sends a request for the emulator's address to this environment's gateway, which it finds by host.
     async fn send(&self, mut request: Request) -> Value {
-        request.headers_mut().insert("host", self.url.trim_start_matches("http://").parse().unwrap());
+        request.headers_mut().insert(
+            "host",
+            self.url.trim_start_matches("http://").parse().unwrap(),
+        );
         let answer = Network::loopback().unwrap().send(request).await.unwrap();
         assert!(answer.status().is_success(), "{answer:?}");
         serde_json::from_slice(answer.body()).unwrap()
     }
 
     async fn api(&self, method: &str, path: &str) -> Value {
-        let request = http::Request::builder().method(method).uri(emulator() + path);
-        self.send(request.header("authorization", format!("Bearer {TOKEN}")).body("".into()).unwrap()).await
+        let request = http::Request::builder()
+            .method(method)
+            .uri(emulator() + path);
+        self.send(
+            request
+                .header("authorization", format!("Bearer {TOKEN}"))
+                .body("".into())
+                .unwrap(),
+        )
+        .await
     }
 
     async fn last_sweep(&self) -> Value {
@@ -151,39 +192,67 @@ impl Deployed {
     }
 
     fn add_card(&self) -> CardRef {
-        self.sim.world().add_card(&self.board, Card::titled("Fix the login page"))
+        self.sim
+            .world()
+            .add_card(&self.board, Card::titled("Fix the login page"))
     }
 
     async fn claim_once_held(&self, card: &CardRef) {
         let holder: AgentId = until("a hold", async || self.sim.world().holder(card)).await;
-        assert_eq!(self.sim.world().claim(&holder, &self.board).as_ref(), Some(card));
+        assert_eq!(
+            self.sim.world().claim(&holder, &self.board).as_ref(),
+            Some(card)
+        );
     }
 
     async fn settled_decisions(&self) -> Vec<Value> {
-        let all_claimed = |all: &Vec<Value>| all.iter().all(|it| it["outcome"]["status"] == "claimed");
-        until("the claims to settle", async || Some(self.decisions().await).filter(all_claimed)).await
+        let all_claimed =
+            |all: &Vec<Value>| all.iter().all(|it| it["outcome"]["status"] == "claimed");
+        until("the claims to settle", async || {
+            Some(self.decisions().await).filter(all_claimed)
+        })
+        .await
     }
 
     /// A package whose `sweep` is another function's binary: it starts and answers, and never sweeps.
     fn broken_package(&self) -> PathBuf {
         let (good, broken) = (setting("PACKAGE"), self.file("broken"));
         succeeds(Command::new("cp").arg("-r").arg(&good).arg(&broken));
-        fs::copy(Path::new(&good).join("card-ready.zip"), broken.join("sweep.zip")).unwrap();
+        fs::copy(
+            Path::new(&good).join("card-ready.zip"),
+            broken.join("sweep.zip"),
+        )
+        .unwrap();
         broken
     }
 }
 
 async fn an_event_and_then_a_sweep_each_place_a_card(dev: &Deployed) {
-    assert_eq!(dev.api("GET", "/v1/boards").await["boards"], json!([]), "a deploy opts in no board");
+    assert_eq!(
+        dev.api("GET", "/v1/boards").await["boards"],
+        json!([]),
+        "a deploy opts in no board"
+    );
     dev.api("PUT", &format!("/v1/boards/{}", dev.board)).await;
     let earlier = dev.last_sweep().await;
-    let swept = until("a sweep", async || Some(dev.last_sweep().await).filter(|at| *at != earlier)).await;
+    let swept = until("a sweep", async || {
+        Some(dev.last_sweep().await).filter(|at| *at != earlier)
+    })
+    .await;
 
     let card = dev.add_card();
-    let delivery = dev.sim.world().event("card.ready", &card).delivery(&emulator(), Clock::System.now());
+    let delivery = dev
+        .sim
+        .world()
+        .event("card.ready", &card)
+        .delivery(&emulator(), Clock::System.now());
     assert_eq!(dev.send(delivery).await["status"], "accepted");
     dev.claim_once_held(&card).await;
-    assert_eq!(dev.last_sweep().await, swept, "the hold came before the next sweep");
+    assert_eq!(
+        dev.last_sweep().await,
+        swept,
+        "the hold came before the next sweep"
+    );
 
     dev.claim_once_held(&dev.add_card()).await;
     assert_eq!(dev.settled_decisions().await.len(), 2);
@@ -192,16 +261,23 @@ async fn an_event_and_then_a_sweep_each_place_a_card(dev: &Deployed) {
 async fn a_broken_release_gives_way_to_the_old_one(dev: &Deployed) {
     let (release, decisions) = (dev.output("Release"), dev.decisions().await);
     fails_saying(
-        dev.script("release.sh", &["v1.1.0"]).env("PACKAGE", dev.broken_package()),
+        dev.script("release.sh", &["v1.1.0"])
+            .env("PACKAGE", dev.broken_package()),
         &["no sweep by v1.1.0", &format!("{release} is running again")],
     );
-    assert_eq!((dev.output("Release"), dev.decisions().await), (release, decisions));
+    assert_eq!(
+        (dev.output("Release"), dev.decisions().await),
+        (release, decisions)
+    );
 }
 
 /// Returns the backup that the release took.
 async fn a_rollback_keeps_what_the_newer_release_decided(dev: &Deployed) -> String {
     let first = dev.output("Release");
-    fails_saying(&mut dev.script("rollback.sh", &[]), &["there is none to go back to"]);
+    fails_saying(
+        &mut dev.script("rollback.sh", &[]),
+        &["there is none to go back to"],
+    );
     let said = succeeds(&mut dev.script("release.sh", &["v1.2.0"]));
     dev.claim_once_held(&dev.add_card()).await;
     let decisions = dev.settled_decisions().await;
@@ -209,8 +285,14 @@ async fn a_rollback_keeps_what_the_newer_release_decided(dev: &Deployed) -> Stri
     succeeds(&mut dev.script("rollback.sh", &[]));
     succeeds(&mut dev.script("smoke.sh", &[]));
     assert_eq!(decisions.len(), 3);
-    assert_eq!((dev.output("Release"), dev.decisions().await), (first, decisions));
-    said.lines().find_map(|line| line.strip_prefix("backed up as ")).unwrap().to_owned()
+    assert_eq!(
+        (dev.output("Release"), dev.decisions().await),
+        (first, decisions)
+    );
+    said.lines()
+        .find_map(|line| line.strip_prefix("backed up as "))
+        .unwrap()
+        .to_owned()
 }
 
 async fn a_restore_goes_back_to_the_backup_and_outlasts_a_release(dev: &Deployed, backup: &str) {
@@ -222,7 +304,11 @@ async fn a_restore_goes_back_to_the_backup_and_outlasts_a_release(dev: &Deployed
 }
 
 async fn an_export_moves_the_records_to_another_environment(dev: &Deployed, staging: &Deployed) {
-    assert_eq!(staging.decisions().await, [] as [Value; 0], "the environments share nothing");
+    assert_eq!(
+        staging.decisions().await,
+        [] as [Value; 0],
+        "the environments share nothing"
+    );
     let file = dev.file("export.jsonl").display().to_string();
     succeeds(&mut dev.script("run.sh", &["superdispatch", "export", &file]));
     succeeds(&mut staging.script("run.sh", &["superdispatch", "import", &file]));
@@ -233,14 +319,21 @@ async fn an_export_moves_the_records_to_another_environment(dev: &Deployed, stag
 #[ignore = "needs SAM and an emulator: .ci/checks/deploy.sh runs it"]
 async fn two_environments_are_released_checked_rolled_back_and_restored() {
     emulator();
-    aws("cloudformation deploy --stack-name superdispatch-account --template-file infra/account.yaml \
-         --capabilities CAPABILITY_IAM");
+    aws(
+        "cloudformation deploy --stack-name superdispatch-account --template-file infra/account.yaml \
+         --capabilities CAPABILITY_IAM",
+    );
     let mut dev = Deployed::new("dev", "");
-    let paid_tasks =
-        format!("SUPERDISPATCH_TASKS_CHAIN_ID=1\nSUPERDISPATCH_TASKS_TOKENS=0x{}:18", "1".repeat(40));
+    let paid_tasks = format!(
+        "SUPERDISPATCH_TASKS_CHAIN_ID=1\nSUPERDISPATCH_TASKS_TOKENS=0x{}:18",
+        "1".repeat(40)
+    );
     let mut staging = Deployed::new("staging", &paid_tasks);
 
-    fails_saying(&mut dev.script("release.sh", &["v1.0.0"]), &["nothing was changed", "dev/relay-secret"]);
+    fails_saying(
+        &mut dev.script("release.sh", &["v1.0.0"]),
+        &["nothing was changed", "dev/relay-secret"],
+    );
     dev.release_first();
     staging.add_secret("tasks-rpc-url", "http://127.0.0.1:9");
     staging.release_first();

@@ -8,19 +8,39 @@ const PREFIX: &str = "superdispatch-${Environment}-";
 
 /// A metric's namespace and name, and the value of its one dimension.
 fn watched_metrics() -> Vec<[String; 3]> {
-    let text =
-        |value: &Value| value.get("!Sub").or(value.get("!Ref")).unwrap_or(value).as_str().unwrap().to_owned();
+    let text = |value: &Value| {
+        value
+            .get("!Sub")
+            .or(value.get("!Ref"))
+            .unwrap_or(value)
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let alarms = resources(&MONITORING, "AWS::CloudWatch::Alarm").into_iter();
-    let alarmed =
-        alarms.map(|(_, it)| [&it["Namespace"], &it["MetricName"], &it["Dimensions"][0]["Value"]].map(text));
-    let board: Value =
-        text(&MONITORING["Resources"]["Dashboard"]["Properties"]["DashboardBody"]).parse().unwrap();
-    let rows = list(&board["widgets"]).iter().flat_map(|widget| list(&widget["properties"]["metrics"]));
-    alarmed.chain(rows.map(|row| [&row[0], &row[1], &row[3]].map(text))).collect()
+    let alarmed = alarms.map(|(_, it)| {
+        [
+            &it["Namespace"],
+            &it["MetricName"],
+            &it["Dimensions"][0]["Value"],
+        ]
+        .map(text)
+    });
+    let board: Value = text(&MONITORING["Resources"]["Dashboard"]["Properties"]["DashboardBody"])
+        .parse()
+        .unwrap();
+    let rows = list(&board["widgets"])
+        .iter()
+        .flat_map(|widget| list(&widget["properties"]["metrics"]));
+    alarmed
+        .chain(rows.map(|row| [&row[0], &row[1], &row[3]].map(text)))
+        .collect()
 }
 
 fn is_named(kind: &str, property: &str, name: &str) -> bool {
-    resources(&TEMPLATE, kind).iter().any(|(_, resource)| resource[property]["!Sub"] == name)
+    resources(&TEMPLATE, kind)
+        .iter()
+        .any(|(_, resource)| resource[property]["!Sub"] == name)
 }
 
 #[test]
@@ -41,7 +61,10 @@ fn every_dead_letter_queue_has_an_alarm() {
     let watched = watched_metrics();
     for (_, queue) in resources(&TEMPLATE, "AWS::SQS::Queue") {
         let name = queue["QueueName"]["!Sub"].as_str().unwrap();
-        assert!(queue["RedrivePolicy"].is_object() || watched.iter().any(|[.., it]| it == name), "{name}");
+        assert!(
+            queue["RedrivePolicy"].is_object() || watched.iter().any(|[.., it]| it == name),
+            "{name}"
+        );
     }
 }
 
@@ -49,7 +72,10 @@ fn every_dead_letter_queue_has_an_alarm() {
 fn every_alarm_notifies_and_is_in_the_manual() {
     let manual = read("docs/alarms.md");
     for (_, alarm) in resources(&MONITORING, "AWS::CloudWatch::Alarm") {
-        let name = alarm["AlarmName"]["!Sub"].as_str().unwrap().trim_start_matches(PREFIX);
+        let name = alarm["AlarmName"]["!Sub"]
+            .as_str()
+            .unwrap()
+            .trim_start_matches(PREFIX);
         assert_eq!(alarm["AlarmActions"][0]["!Ref"], "AlarmTopic");
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }

@@ -12,11 +12,17 @@ use crate::architecture::root;
 fn refusal(arguments: &[&str]) -> String {
     let (tools, path) = (TempDir::new().unwrap(), std::env::var_os("PATH").unwrap());
     for tool in ["bash", "basename", "dirname", "mktemp", "rm"] {
-        let found = std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|it| it.exists());
+        let found = std::env::split_paths(&path)
+            .map(|folder| folder.join(tool))
+            .find(|it| it.exists());
         symlink(found.unwrap(), tools.path().join(tool)).unwrap();
     }
     let mut release = Command::new(root().join("infra/release.sh"));
-    let output = release.args(arguments).env("PATH", tools.path()).output().unwrap();
+    let output = release
+        .args(arguments)
+        .env("PATH", tools.path())
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(1));
     String::from_utf8(output.stderr).unwrap()
 }

@@ -26,10 +26,19 @@ const STORM_SECONDS: u64 = 120;
 async fn play(seed: u64) -> Vec<String> {
     let dice = Dice::seeded(seed);
     let settings = [
-        ("SUPERDISPATCH_SWEEP_SECONDS", *dice.pick(&["5", "15", "30"])),
-        ("SUPERDISPATCH_RESERVATION_SECONDS", *dice.pick(&["10", "20", "60"])),
+        (
+            "SUPERDISPATCH_SWEEP_SECONDS",
+            *dice.pick(&["5", "15", "30"]),
+        ),
+        (
+            "SUPERDISPATCH_RESERVATION_SECONDS",
+            *dice.pick(&["10", "20", "60"]),
+        ),
         ("SUPERDISPATCH_RUNNER_UP_SECONDS", *dice.pick(&["10", "30"])),
-        ("SUPERDISPATCH_PLACEMENT_WINDOW_SECONDS", *dice.pick(&["2", "10"])),
+        (
+            "SUPERDISPATCH_PLACEMENT_WINDOW_SECONDS",
+            *dice.pick(&["2", "10"]),
+        ),
     ];
     let rig = Rig::idle(seed, &settings);
     let weather = Weather::new(&dice);
@@ -46,14 +55,23 @@ async fn play(seed: u64) -> Vec<String> {
     weather.revive_hosts(&rig).await;
 
     let broken = promises::broken(&rig, &people).await;
-    assert!(broken.is_empty(), "seed {seed}, with {settings:?}:\n{}", broken.join("\n"));
+    assert!(
+        broken.is_empty(),
+        "seed {seed}, with {settings:?}:\n{}",
+        broken.join("\n")
+    );
     log::lines_with("")
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("FAULT_SEEDS") else { return QUICK_SEEDS };
-    let number =
-        |text: &str| text.trim().parse::<u64>().expect("FAULT_SEEDS is a seed, or FIRST..PAST_THE_LAST");
+    let Ok(text) = std::env::var("FAULT_SEEDS") else {
+        return QUICK_SEEDS;
+    };
+    let number = |text: &str| {
+        text.trim()
+            .parse::<u64>()
+            .expect("FAULT_SEEDS is a seed, or FIRST..PAST_THE_LAST")
+    };
     match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),
         None => number(&text)..number(&text) + 1,
@@ -83,7 +101,11 @@ fn the_promises_hold_under_faults() {
         }
     });
     let failed = failed.into_inner().unwrap();
-    assert!(failed.is_empty(), "seeds {failed:?} broke a promise: replay one with FAULT_SEEDS={}", failed[0]);
+    assert!(
+        failed.is_empty(),
+        "seeds {failed:?} broke a promise: replay one with FAULT_SEEDS={}",
+        failed[0]
+    );
 }
 
 #[test]
@@ -91,7 +113,14 @@ fn the_promises_hold_under_faults() {
 fn a_seed_replays_line_for_line() {
     for seed in seeds() {
         let (first, second) = (play(seed), play(seed));
-        let difference = first.iter().zip(&second).find(|(first, second)| first != second);
-        assert_eq!((difference, first.len()), (None, second.len()), "seed {seed}");
+        let difference = first
+            .iter()
+            .zip(&second)
+            .find(|(first, second)| first != second);
+        assert_eq!(
+            (difference, first.len()),
+            (None, second.len()),
+            "seed {seed}"
+        );
     }
 }

@@ -28,9 +28,15 @@ pub struct People {
 
 impl People {
     pub async fn move_in(rig: &Rig, dice: &Dice) -> Self {
-        let stages = || LANES.map(|lane| Stage::lane(lane, "code")).into_iter().chain([Stage::human("done")]);
-        let boards: Vec<_> =
-            (0..2 + dice.below(2)).map(|_| rig.world().add_board("Board", stages())).collect();
+        let stages = || {
+            LANES
+                .map(|lane| Stage::lane(lane, "code"))
+                .into_iter()
+                .chain([Stage::human("done")])
+        };
+        let boards: Vec<_> = (0..2 + dice.below(2))
+            .map(|_| rig.world().add_board("Board", stages()))
+            .collect();
         let agent = |number| Agent {
             boards: boards.clone(),
             pulls: dice.happens(0.9),
@@ -41,24 +47,43 @@ impl People {
             success_rate: 0.85,
             ..Agent::new(&format!("{number}"))
         };
-        let agents = (0..4 + dice.below(6)).map(|number| rig.world().add_agent(agent(number))).collect();
+        let agents = (0..4 + dice.below(6))
+            .map(|number| rig.world().add_agent(agent(number)))
+            .collect();
         for board in &boards {
             rig.opt_in(board).await;
         }
         let (moved, reprieves, outages) = Default::default();
-        Self { dice: dice.clone(), boards, agents, moved, reprieves, outages }
+        Self {
+            dice: dice.clone(),
+            boards,
+            agents,
+            moved,
+            reprieves,
+            outages,
+        }
     }
 
     /// One second's doings.
     pub fn act(&mut self, rig: &Rig) {
         let dice = self.dice.clone();
-        let (board, agent) = (dice.pick(&self.boards).clone(), dice.pick(&self.agents).clone());
-        let held: Vec<_> = rig.world().live_holds().into_iter().map(|span| span.card).collect();
+        let (board, agent) = (
+            dice.pick(&self.boards).clone(),
+            dice.pick(&self.agents).clone(),
+        );
+        let held: Vec<_> = rig
+            .world()
+            .live_holds()
+            .into_iter()
+            .map(|span| span.card)
+            .collect();
         let held = (!held.is_empty()).then(|| dice.pick(&held));
         match (dice.below(100), held) {
             (0..20 | 85.., _) => drop(rig.world().add_card(&board, Card::titled("Work"))),
             (20..25, Some(card)) => self.move_away(rig, card),
-            (25..35, _) if let Some((card, stage)) = self.moved.pop() => move_back(rig, &card, &stage),
+            (25..35, _) if let Some((card, stage)) = self.moved.pop() => {
+                move_back(rig, &card, &stage)
+            }
             (35..37, Some(card)) => {
                 tracing::info!("simulation: the hold of {card} is cleared");
                 rig.world().clear_hold(card);
@@ -68,8 +93,14 @@ impl People {
                 rig.world().archive(card);
             }
             (38..46, Some(card)) => {
-                let event =
-                    rig.world().event(if dice.happens(0.5) { "card.ready" } else { "card.updated" }, card);
+                let event = rig.world().event(
+                    if dice.happens(0.5) {
+                        "card.ready"
+                    } else {
+                        "card.updated"
+                    },
+                    card,
+                );
                 send(rig, event.delivery(BASE_URL, rig.effects.clock.now()));
             }
             (46..48, _) => self.toggle_readiness(rig, agent),
@@ -83,7 +114,12 @@ impl People {
 
     /// Whether the agent's station was ready at `time`.
     pub fn was_ready(&self, agent: &AgentId, time: Time) -> bool {
-        !self.outages.get(agent).into_iter().flatten().any(|outage| outage.contains(&time))
+        !self
+            .outages
+            .get(agent)
+            .into_iter()
+            .flatten()
+            .any(|outage| outage.contains(&time))
     }
 
     pub fn was_always_ready(&self, agent: &AgentId) -> bool {
@@ -101,7 +137,10 @@ impl People {
     fn toggle_readiness(&mut self, rig: &Rig, agent: AgentId) {
         let now = rig.effects.clock.now();
         let ready = !self.was_ready(&agent, now);
-        tracing::info!("simulation: {agent} is {}", if ready { "ready" } else { "not ready" });
+        tracing::info!(
+            "simulation: {agent} is {}",
+            if ready { "ready" } else { "not ready" }
+        );
         rig.world().agent_mut(&agent).ready = ready;
         let outages = self.outages.entry(agent).or_default();
         match outages.last_mut() {

@@ -37,7 +37,9 @@ pub struct Weather {
 impl Weather {
     pub fn new(dice: &Dice) -> Self {
         let together = dice.up_to(2 * DRIFT);
-        let lead = |_| together + *dice.pick(&[Duration::ZERO, CLOCK_ALLOWANCE, dice.up_to(CLOCK_ALLOWANCE)]);
+        let lead = |_| {
+            together + *dice.pick(&[Duration::ZERO, CLOCK_ALLOWANCE, dice.up_to(CLOCK_ALLOWANCE)])
+        };
         Self {
             leads: (0..2 + dice.below(2)).map(lead).collect(),
             crashes: *dice.pick(&[0.0, 0.003, 0.01]),
@@ -53,7 +55,8 @@ impl Weather {
     pub fn begin(&self, rig: &Rig) {
         self.raging.store(true, Ordering::Relaxed);
         let (over_suite, over_aws) = (self.clone(), self.clone());
-        rig.sim.set_faults(move |call, _| over_suite.suite_fault(call));
+        rig.sim
+            .set_faults(move |call, _| over_suite.suite_fault(call));
         rig.cloud.set_faults(move |call| over_aws.aws_fault(call));
     }
 
@@ -65,33 +68,60 @@ impl Weather {
 
     /// Starts each host that is not running. In a storm that may fail, as a cold start can.
     pub async fn revive_hosts(&self, rig: &Rig) {
-        for (slot, lead) in self.leads.iter().enumerate().filter(|(slot, _)| !rig.workers.is_running(*slot)) {
+        for (slot, lead) in self
+            .leads
+            .iter()
+            .enumerate()
+            .filter(|(slot, _)| !rig.workers.is_running(*slot))
+        {
             let mortal = |way: Http| -> Http {
-                Arc::new(Mortal { way, slot, workers: rig.workers.clone(), weather: self.clone() })
+                Arc::new(Mortal {
+                    way,
+                    slot,
+                    workers: rig.workers.clone(),
+                    weather: self.clone(),
+                })
             };
             let clock = Clock::starting_at(rig.effects.clock.now() - DRIFT + *lead);
-            let effects = Effects { clock, http: mortal(rig.sim.transport()), ..rig.effects.clone() };
-            let started = rig.launch(slot, effects, mortal(Arc::new(rig.cloud.clone()))).await;
-            assert!(started.is_ok() || self.raging.load(Ordering::Relaxed), "{started:?}");
+            let effects = Effects {
+                clock,
+                http: mortal(rig.sim.transport()),
+                ..rig.effects.clone()
+            };
+            let started = rig
+                .launch(slot, effects, mortal(Arc::new(rig.cloud.clone())))
+                .await;
+            assert!(
+                started.is_ok() || self.raging.load(Ordering::Relaxed),
+                "{started:?}"
+            );
         }
     }
 
     fn suite_fault(&self, call: &Call) -> Option<Fault> {
         let writes = matches!(call.kind, Kind::Hold | Kind::Release);
-        self.dice.happens(if writes { self.suite_writes } else { self.suite_reads }).then(|| {
-            let late = *self.dice.pick(&[LATEST_LANDING, self.dice.up_to(LATEST_LANDING)]);
-            let faults = [
-                Fault::Fail(500),
-                Fault::Throttle(seconds(2)),
-                Fault::DropRequest,
-                Fault::DropReply,
-                Fault::LandAndFail(502),
-                Fault::LandLate(late),
-                Fault::Delay(late),
-                Fault::SlowReply(late),
-            ];
-            self.dice.pick(&faults).clone()
-        })
+        self.dice
+            .happens(if writes {
+                self.suite_writes
+            } else {
+                self.suite_reads
+            })
+            .then(|| {
+                let late = *self
+                    .dice
+                    .pick(&[LATEST_LANDING, self.dice.up_to(LATEST_LANDING)]);
+                let faults = [
+                    Fault::Fail(500),
+                    Fault::Throttle(seconds(2)),
+                    Fault::DropRequest,
+                    Fault::DropReply,
+                    Fault::LandAndFail(502),
+                    Fault::LandLate(late),
+                    Fault::Delay(late),
+                    Fault::SlowReply(late),
+                ];
+                self.dice.pick(&faults).clone()
+            })
     }
 
     fn aws_fault(&self, call: &AwsCall) -> Option<AwsFault> {
@@ -122,7 +152,9 @@ impl Weather {
             faults.extend(call.may_lag().then_some([Lag; 4]).into_iter().flatten());
             self.table
         };
-        self.dice.happens(probability).then(|| *self.dice.pick(&faults))
+        self.dice
+            .happens(probability)
+            .then(|| *self.dice.pick(&faults))
     }
 }
 
@@ -137,8 +169,16 @@ struct Mortal {
 
 impl Mortal {
     async fn risk_death(&self) {
-        let Weather { raging, dice, crashes, .. } = &self.weather;
-        if raging.load(Ordering::Relaxed) && self.workers.is_running(self.slot) && dice.happens(*crashes) {
+        let Weather {
+            raging,
+            dice,
+            crashes,
+            ..
+        } = &self.weather;
+        if raging.load(Ordering::Relaxed)
+            && self.workers.is_running(self.slot)
+            && dice.happens(*crashes)
+        {
             tracing::info!("simulation: host {} dies", self.slot);
             self.workers.crash(self.slot);
             pending().await

@@ -30,14 +30,18 @@ impl Shop {
         // Sweeps would only slow the long waits down.
         let rig = Rig::start_with(
             &[
-                &[("SUPERDISPATCH_SWEEP_SECONDS", "3600"), ("SUPERDISPATCH_SUGGEST_EVERY_SECONDS", "86400")],
+                &[
+                    ("SUPERDISPATCH_SWEEP_SECONDS", "3600"),
+                    ("SUPERDISPATCH_SUGGEST_EVERY_SECONDS", "86400"),
+                ],
                 settings,
             ]
             .concat(),
         )
         .await;
         let board = rig.world().add_simple_board("Web");
-        let [ada, bob] = ["ada", "bob"].map(|name| rig.world().add_agent(Agent::new(name).on(&board)));
+        let [ada, bob] =
+            ["ada", "bob"].map(|name| rig.world().add_agent(Agent::new(name).on(&board)));
         let (started_at, ended_at) = (sim::EPOCH, sim::EPOCH);
         let (stage, agent) = ("build".into(), ada.clone());
         let praised = Witnessed {
@@ -51,7 +55,12 @@ impl Shop {
         };
         rig.world().witnessed = vec![praised; 200];
         rig.opt_in(&board).await;
-        Self { rig, board, ada, bob }
+        Self {
+            rig,
+            board,
+            ada,
+            bob,
+        }
     }
 
     /// A new card, which the agent that it is held for claims.
@@ -59,13 +68,23 @@ impl Shop {
         let card = self.rig.ready_card(&self.board).await;
         within(10, || self.rig.holder(&card).is_some()).await;
         let holder = self.rig.holder(&card).unwrap();
-        assert_eq!(self.rig.world().claim(&holder, &self.board).as_ref(), Some(&card));
+        assert_eq!(
+            self.rig.world().claim(&holder, &self.board).as_ref(),
+            Some(&card)
+        );
         wait(10).await;
         (card, holder)
     }
 
     fn finish(&self, (card, agent): &(CardRef, AgentId)) {
-        self.rig.world().end_run(card, if *agent == self.bob { Ending::Completed } else { Ending::Crashed });
+        self.rig.world().end_run(
+            card,
+            if *agent == self.bob {
+                Ending::Completed
+            } else {
+                Ending::Crashed
+            },
+        );
         self.rig.world().archive(card);
     }
 
@@ -80,7 +99,9 @@ impl Shop {
     /// `rounds` of two cards at once, so that `bob` gets a record too.
     async fn history(&self, rounds: usize) {
         for _ in 0..rounds {
-            [self.start().await, self.start().await].iter().for_each(|run| self.finish(run));
+            [self.start().await, self.start().await]
+                .iter()
+                .for_each(|run| self.finish(run));
         }
     }
 
@@ -91,7 +112,9 @@ impl Shop {
     }
 
     async fn report(&self, version: u32) -> Value {
-        self.rig.get(&format!("/v1/models/v{version}/shadow-report")).await
+        self.rig
+            .get(&format!("/v1/models/v{version}/shadow-report"))
+            .await
     }
 }
 
@@ -100,16 +123,27 @@ async fn pages(rig: &Rig, query: &str) -> Vec<String> {
     let (mut pages, mut cursor) = (Vec::new(), Some("start".to_owned()));
     while let Some(at) = cursor {
         let url = format!("{BASE_URL}/v1/dataset?cursor={at}&{query}");
-        let page = rig.workers.send(request("GET", &url, &Value::Null)).await.unwrap();
+        let page = rig
+            .workers
+            .send(request("GET", &url, &Value::Null))
+            .await
+            .unwrap();
         assert_eq!(page.status(), 200, "{:?}", page.body());
         assert_eq!(page.headers()["content-type"], "application/x-ndjson");
         assert_eq!(page.headers()["x-dataset-schema"], "1");
-        cursor = page.headers().get("x-next-cursor").map(|next| next.to_str().unwrap().to_owned());
+        cursor = page
+            .headers()
+            .get("x-next-cursor")
+            .map(|next| next.to_str().unwrap().to_owned());
         pages.push(String::from_utf8(page.body().to_vec()).unwrap());
     }
     pages
 }
 
 fn rows(pages: &[String]) -> Vec<Value> {
-    pages.concat().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    pages
+        .concat()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }

@@ -17,26 +17,42 @@ async fn trained(settings: &[(&str, &str)]) -> (Shop, Model) {
 }
 
 async fn pin(shop: &Shop, pin: Value) {
-    shop.rig.ok("PUT", "/v1/routing/pin", json!({"pin": pin})).await;
+    shop.rig
+        .ok("PUT", "/v1/routing/pin", json!({"pin": pin}))
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn shadow_records_the_models_choice_and_changes_nothing_even_when_it_is_pinned() {
-    let (shop, _) =
-        trained(&[("SUPERDISPATCH_LEARNED", "shadow"), ("SUPERDISPATCH_LEARNED_TRIAL_PCT", "50")]).await;
+    let (shop, _) = trained(&[
+        ("SUPERDISPATCH_LEARNED", "shadow"),
+        ("SUPERDISPATCH_LEARNED_TRIAL_PCT", "50"),
+    ])
+    .await;
     pin(&shop, json!({"version": 1})).await;
     let decision = shop.one_card().await;
     let learned = decision.learned.unwrap();
-    assert_eq!((decision.chosen.as_ref(), decision.policy.as_str()), (Some(&shop.ada), POLICY));
     assert_eq!(
-        (&learned.models[0].choice, learned.models[0].share, learned.placed_by),
+        (decision.chosen.as_ref(), decision.policy.as_str()),
+        (Some(&shop.ada), POLICY)
+    );
+    assert_eq!(
+        (
+            &learned.models[0].choice,
+            learned.models[0].share,
+            learned.placed_by
+        ),
         (&shop.bob, 0.0, None)
     );
 
     wait(A_FIRING).await;
     let counts = shop.report(1).await["report"].take();
     assert_eq!(
-        json!([counts["recorded"], counts["disagreements"]["formulaRight"], counts["liftPct"]]),
+        json!([
+            counts["recorded"],
+            counts["disagreements"]["formulaRight"],
+            counts["liftPct"]
+        ]),
         json!([1, 1, -100.0])
     );
 }
@@ -58,7 +74,10 @@ async fn off_reads_no_model() {
 async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement() {
     let (shop, model) = trained(&[ON, ("SUPERDISPATCH_LEARNED_CONTROL_PCT", "1")]).await;
     assert_eq!(shop.one_card().await.chosen.as_ref(), Some(&shop.ada));
-    assert_eq!(log::lines_with("learned: on, formula places (too-few-rows)").len(), 1);
+    assert_eq!(
+        log::lines_with("learned: on, formula places (too-few-rows)").len(),
+        1
+    );
 
     pin(&shop, json!({"version": 1})).await;
     let decision = shop.one_card().await;
@@ -69,17 +88,43 @@ async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement()
 
     pin(&shop, json!("formula")).await;
     assert_eq!(shop.one_card().await.policy, POLICY);
-    assert_eq!(shop.rig.ok("DELETE", "/v1/routing/pin", Value::Null).await["pin"], Value::Null);
+    assert_eq!(
+        shop.rig.ok("DELETE", "/v1/routing/pin", Value::Null).await["pin"],
+        Value::Null
+    );
 
     pin(&shop, json!({"version": 1})).await;
-    shop.rig.cloud.set_faults(|call| call.body.contains(r#""learning""#).then_some(AwsFault::DropRequest));
+    shop.rig.cloud.set_faults(|call| {
+        call.body
+            .contains(r#""learning""#)
+            .then_some(AwsFault::DropRequest)
+    });
     assert_eq!(shop.one_card().await.learned, None);
     shop.rig.cloud.clear_faults();
 
-    let broken = Model { id: 2.into(), version: 2, body: Body::default(), ..model };
-    assert_eq!(shop.rig.dispatcher().store.import_models(vec![broken]).await.unwrap(), 1);
+    let broken = Model {
+        id: 2.into(),
+        version: 2,
+        body: Body::default(),
+        ..model
+    };
+    assert_eq!(
+        shop.rig
+            .dispatcher()
+            .store
+            .import_models(vec![broken])
+            .await
+            .unwrap(),
+        1
+    );
     assert_eq!(shop.report(2).await["gate"]["reason"], "no-model");
-    assert_eq!(shop.rig.call("PUT", "/v1/routing/pin", json!({"pin": {"version": 2}})).await.0, 422);
+    assert_eq!(
+        shop.rig
+            .call("PUT", "/v1/routing/pin", json!({"pin": {"version": 2}}))
+            .await
+            .0,
+        422
+    );
     shop.rig.ok("DELETE", "/v1/routing/pin", Value::Null).await;
     assert_eq!(shop.one_card().await.learned, None);
 }
@@ -87,8 +132,18 @@ async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement()
 #[tokio::test(start_paused = true)]
 async fn left_to_itself_the_dispatcher_learns_whose_runs_succeed_proves_it_in_a_trial_and_lets_the_model_place()
  {
-    let small = [("SUPERDISPATCH_LEARNED_MIN_ROWS", "15"), ("SUPERDISPATCH_LEARNED_MIN_SHADOW", "3")];
-    let shop = Shop::open(&[ON, FRESH, ("SUPERDISPATCH_LEARNED_TRIAL_PCT", "50"), small[0], small[1]]).await;
+    let small = [
+        ("SUPERDISPATCH_LEARNED_MIN_ROWS", "15"),
+        ("SUPERDISPATCH_LEARNED_MIN_SHADOW", "3"),
+    ];
+    let shop = Shop::open(&[
+        ON,
+        FRESH,
+        ("SUPERDISPATCH_LEARNED_TRIAL_PCT", "50"),
+        small[0],
+        small[1],
+    ])
+    .await;
     shop.history(8).await;
     for _ in 0..150 {
         shop.one_card().await;

@@ -30,7 +30,11 @@ async fn lone_trainer(shop: &Shop) -> Trainer {
     let aws = rig.cloud.embedded.aws(&rig.effects).await;
     Trainer {
         settings: rig.environment.read(TrainSettings::read).unwrap(),
-        queue: aws.queue(&embedded::make_queue(&aws, "spare", seconds(60)).await.unwrap()),
+        queue: aws.queue(
+            &embedded::make_queue(&aws, "spare", seconds(60))
+                .await
+                .unwrap(),
+        ),
         store: dispatcher.store,
         suite: dispatcher.suite,
         effects: dispatcher.effects,
@@ -40,7 +44,10 @@ async fn lone_trainer(shop: &Shop) -> Trainer {
 
 async fn invoke(trainer: &Trainer, name: &str) {
     let deadline = trainer.effects.clock.now() + Duration::from_mins(10);
-    let answer = trainer.handle(serde_json::from_value(sample(name)).unwrap(), deadline).await.unwrap();
+    let answer = trainer
+        .handle(serde_json::from_value(sample(name)).unwrap(), deadline)
+        .await
+        .unwrap();
     assert_eq!(answer.batch_item_failures, []);
 }
 
@@ -62,8 +69,11 @@ async fn counting_waits_for_a_run_but_not_for_ever() {
 #[tokio::test(start_paused = true)]
 async fn an_outage_turns_no_failure_into_a_success_and_an_unreadable_card_is_passed_in_the_end() {
     let shop = Shop::open(&[SHADOW, SHORT_WAIT]).await;
-    let outage =
-        || shop.rig.sim.set_faults(|call, _| (call.kind == Kind::Attempts).then_some(Fault::Fail(503)));
+    let outage = || {
+        shop.rig
+            .sim
+            .set_faults(|call, _| (call.kind == Kind::Attempts).then_some(Fault::Fail(503)))
+    };
     shop.one_card().await;
     outage();
     wait(A_FIRING).await;
@@ -74,7 +84,10 @@ async fn an_outage_turns_no_failure_into_a_success_and_an_unreadable_card_is_pas
     let unreadable = shop.one_card().await;
     outage();
     wait(35 * 60).await;
-    assert_eq!(shop.rig.get("/v1/routing").await["asOf"], json!(unreadable.created_at));
+    assert_eq!(
+        shop.rig.get("/v1/routing").await["asOf"],
+        json!(unreadable.created_at)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -87,7 +100,10 @@ async fn the_schedule_does_not_displace_a_challenger_that_is_still_being_judged(
     wait(2 * 3600).await;
     invoke(&trainer, "train-schedule").await;
     let ledger = trainer.store.ledger().await.unwrap();
-    assert_eq!((ledger.progress.examples, ledger.league.seats.challenger), (4, Some(1)));
+    assert_eq!(
+        (ledger.progress.examples, ledger.league.seats.challenger),
+        (4, Some(1))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -96,16 +112,37 @@ async fn each_sample_delivered_twice_at_once_counts_each_decision_once_and_train
     shop.history(1).await;
     let trainer = lone_trainer(&shop).await;
     wait(A_FIRING).await;
-    tokio::join!(invoke(&trainer, "train-schedule"), invoke(&trainer, "train-schedule"));
+    tokio::join!(
+        invoke(&trainer, "train-schedule"),
+        invoke(&trainer, "train-schedule")
+    );
     let ledger = trainer.store.ledger().await.unwrap();
-    assert_eq!((ledger.progress.examples, ledger.league.seats.newest), (2, Some(1)));
+    assert_eq!(
+        (ledger.progress.examples, ledger.league.seats.newest),
+        (2, Some(1))
+    );
 
-    let message: Value = sample("train-request")["Records"][0]["body"].as_str().unwrap().parse().unwrap();
-    let (id, requested_at) =
-        (message["training"].as_str().unwrap().parse().unwrap(), trainer.effects.clock.now());
-    let training = Training { id, since: None, seed: 1, requested_at, status: TrainingStatus::Pending };
+    let message: Value = sample("train-request")["Records"][0]["body"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let (id, requested_at) = (
+        message["training"].as_str().unwrap().parse().unwrap(),
+        trainer.effects.clock.now(),
+    );
+    let training = Training {
+        id,
+        since: None,
+        seed: 1,
+        requested_at,
+        status: TrainingStatus::Pending,
+    };
     trainer.store.put_training(&training).await.unwrap();
-    tokio::join!(invoke(&trainer, "train-request"), invoke(&trainer, "train-request"));
+    tokio::join!(
+        invoke(&trainer, "train-request"),
+        invoke(&trainer, "train-request")
+    );
     let newest = trainer.store.models(None, 1).await.unwrap().remove(0);
     assert_eq!((newest.version, newest.id), (2, training.id));
 }

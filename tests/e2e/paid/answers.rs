@@ -12,21 +12,49 @@ async fn a_task_is_funded_pushed_with_a_signature_completed_and_logged() {
     let market = Market::open().await;
     let funded = market.submit("complete", &market.pay(3)).await.json["task"].take();
     assert_eq!(
-        (&funded["status"], round_trip(&funded), funded.get("completedAt")),
+        (
+            &funded["status"],
+            round_trip(&funded),
+            funded.get("completedAt")
+        ),
         (&json!("running"), ">".into(), None)
     );
     let id = text(&funded["id"]);
     let task = market.ended(&id).await;
-    assert_eq!((&task["status"], &task["agentId"]), (&json!("completed"), &json!(market.pipeline)));
-    assert_eq!((round_trip(&task), &task["logs"][0]["duration"]), ("> <200".into(), &json!(0)));
-    assert!(market.owner.get(&format!("/v1/tasks/{id}")).await.text.contains("0.10000000000000000001"));
+    assert_eq!(
+        (&task["status"], &task["agentId"]),
+        (&json!("completed"), &json!(market.pipeline))
+    );
+    assert_eq!(
+        (round_trip(&task), &task["logs"][0]["duration"]),
+        ("> <200".into(), &json!(0))
+    );
+    assert!(
+        market
+            .owner
+            .get(&format!("/v1/tasks/{id}"))
+            .await
+            .text
+            .contains("0.10000000000000000001")
+    );
 
-    let [push] = &market.script.pushes_of(&id)[..] else { panic!("not one push") };
-    let is_signed =
-        |body| sim::paid::is_signed(&market.signing_secret, &push.headers, body, Clock::System.now());
+    let [push] = &market.script.pushes_of(&id)[..] else {
+        panic!("not one push")
+    };
+    let is_signed = |body| {
+        sim::paid::is_signed(
+            &market.signing_secret,
+            &push.headers,
+            body,
+            Clock::System.now(),
+        )
+    };
     assert!(is_signed(&push.body) && !is_signed("{}"));
     assert_eq!(push.headers["idempotency-key"], id);
-    assert_eq!(market.payer.get(&market.pipeline_path()).await.json["pipeline"]["taskCount"], 1);
+    assert_eq!(
+        market.payer.get(&market.pipeline_path()).await.json["pipeline"]["taskCount"],
+        1
+    );
     assert_eq!(market.balance().await, "2");
 }
 
@@ -34,12 +62,19 @@ async fn a_task_is_funded_pushed_with_a_signature_completed_and_logged() {
 async fn the_first_callback_wins_and_later_ones_are_only_logged() {
     let market = Market::open().await;
     let id = market.fund("accept", &market.pay(1)).await;
-    assert_eq!(market.when(&id, |task| round_trip(task) == "> <202").await["status"], "running");
+    assert_eq!(
+        market.when(&id, |task| round_trip(task) == "> <202").await["status"],
+        "running"
+    );
     let push = &market.script.pushes_of(&id)[0];
     let failures =
-        join_all((0..4).map(|_| push.call_back(json!({"status": "FAILED", "result": "no disk"})))).await;
+        join_all((0..4).map(|_| push.call_back(json!({"status": "FAILED", "result": "no disk"}))))
+            .await;
     assert!(failures.iter().all(|reply| reply.status == 200));
-    assert_eq!(push.call_back(json!({"status": "completed"})).await.json["status"], "failed");
+    assert_eq!(
+        push.call_back(json!({"status": "completed"})).await.json["status"],
+        "failed"
+    );
     let task = market.ended(&id).await;
     assert_eq!(
         (round_trip(&task), &task["result"]),
@@ -52,9 +87,17 @@ async fn the_first_callback_wins_and_later_ones_are_only_logged() {
 async fn a_callback_that_comes_before_its_202_ends_the_task_once_with_that_result() {
     let market = Market::open().await;
     let id = market.fund("call back first", &market.pay(1)).await;
-    let task = market.when(&id, |task| round_trip(task) == "> <200 <202").await;
-    assert_eq!((&task["status"], &task["result"]), (&json!("completed"), &json!("early")));
-    assert_eq!(market.payer.get(&market.pipeline_path()).await.json["pipeline"]["taskCount"], 1);
+    let task = market
+        .when(&id, |task| round_trip(task) == "> <200 <202")
+        .await;
+    assert_eq!(
+        (&task["status"], &task["result"]),
+        (&json!("completed"), &json!("early"))
+    );
+    assert_eq!(
+        market.payer.get(&market.pipeline_path()).await.json["pipeline"]["taskCount"],
+        1
+    );
 }
 
 #[tokio::test]
@@ -83,11 +126,21 @@ async fn a_slow_huge_malformed_or_redirecting_answer_fails_that_task_alone() {
         market.run("complete", &payment)
     );
     for (task, (_, cause)) in failed.iter().zip(bad) {
-        assert_eq!((&task["status"], round_trip(task)), (&json!("failed"), "> <500".into()));
-        assert!(text(&task["logs"][1]["payload"]["error"]).contains(cause), "{task}");
+        assert_eq!(
+            (&task["status"], round_trip(task)),
+            (&json!("failed"), "> <500".into())
+        );
+        assert!(
+            text(&task["logs"][1]["payload"]["error"]).contains(cause),
+            "{task}"
+        );
     }
     assert_eq!(
-        (&good["status"], market.script.count(), market.balance().await),
+        (
+            &good["status"],
+            market.script.count(),
+            market.balance().await
+        ),
         (&json!("completed"), 5, "4".into())
     );
 }
@@ -99,29 +152,64 @@ async fn a_refund_follows_the_policy_that_was_in_force_at_dispatch() {
     let payment = market.pay(2);
     assert_eq!(market.run("fail", &payment).await["refunded"], false);
 
-    market.owner.patch(&market.pipeline_path(), &json!({"refundPolicy": "full"})).await;
+    market
+        .owner
+        .patch(&market.pipeline_path(), &json!({"refundPolicy": "full"}))
+        .await;
     let id = market.fund("accept", &payment).await;
-    market.owner.patch(&market.pipeline_path(), &json!({"refundPolicy": "none"})).await;
+    market
+        .owner
+        .patch(&market.pipeline_path(), &json!({"refundPolicy": "none"}))
+        .await;
     eventually(async || market.script.pushes_of(&id).pop())
         .await
         .call_back(json!({"status": "failed"}))
         .await;
-    assert_eq!((&market.ended(&id).await["refunded"], market.balance().await), (&json!(true), "1".into()));
+    assert_eq!(
+        (&market.ended(&id).await["refunded"], market.balance().await),
+        (&json!(true), "1".into())
+    );
 }
 
 #[tokio::test]
-async fn a_task_that_never_reached_its_pipeline_is_refunded_whatever_the_policy_and_a_sync_follows() {
+async fn a_task_that_never_reached_its_pipeline_is_refunded_whatever_the_policy_and_a_sync_follows()
+{
     let mut market = Market::open().await;
     let (_, closed) = bind().await;
-    market.switch_to(json!({"endpoint": closed, "refundPolicy": "none", "deadlineSeconds": 3})).await;
+    market
+        .switch_to(json!({"endpoint": closed, "refundPolicy": "none", "deadlineSeconds": 3}))
+        .await;
     let task = market.run("complete", &market.pay(1)).await;
-    assert!(round_trip(&task).ends_with("<503") && task["refunded"] == true, "{task}");
+    assert!(
+        round_trip(&task).ends_with("<503") && task["refunded"] == true,
+        "{task}"
+    );
     let path = market.pipeline_path();
-    eventually(async || market.payer.get(&path).await.json["pipeline"]["syncError"].as_str().map(drop)).await;
-    assert_eq!(market.owner.post(&format!("{path}/sync"), &json!({})).await.status, 503);
+    eventually(async || {
+        market.payer.get(&path).await.json["pipeline"]["syncError"]
+            .as_str()
+            .map(drop)
+    })
+    .await;
+    assert_eq!(
+        market
+            .owner
+            .post(&format!("{path}/sync"), &json!({}))
+            .await
+            .status,
+        503
+    );
 
-    let mended = market.owner.patch(&path, &json!({"endpoint": market.script.url})).await.json;
-    let synced = market.owner.post(&format!("{path}/sync"), &json!({})).await.json;
+    let mended = market
+        .owner
+        .patch(&path, &json!({"endpoint": market.script.url}))
+        .await
+        .json;
+    let synced = market
+        .owner
+        .post(&format!("{path}/sync"), &json!({}))
+        .await
+        .json;
     assert!(synced["pipeline"]["syncError"].is_null());
     assert!(text(&synced["pipeline"]["syncedAt"]) > text(&mended["pipeline"]["syncedAt"]));
 }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::{CHAIN_ID, Caller, Market, ONE_FND, OWNER, PAYER, STRANGER, loopback_effects, round_trip, text};
+use super::{
+    CHAIN_ID, Caller, Market, ONE_FND, OWNER, PAYER, STRANGER, loopback_effects, round_trip, text,
+};
 use crate::processes::eventually;
 
 const TRANSFER: &str = "a9059cbb";
@@ -34,36 +36,62 @@ impl Anvil {
             "--chain-id",
             &chain_id.to_string(),
         ]);
-        let mut process = anvil.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let mut process = anvil
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
-        let listening =
-            async || Some(lines.next_line().await.unwrap()?.strip_prefix("Listening on ")?.to_owned());
+        let listening = async || {
+            Some(
+                lines
+                    .next_line()
+                    .await
+                    .unwrap()?
+                    .strip_prefix("Listening on ")?
+                    .to_owned(),
+            )
+        };
         let url = format!("http://{}", eventually(listening).await);
         tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
         let node = Self {
-            rpc: Caller { url, token: String::new(), http: loopback_effects().http },
+            rpc: Caller {
+                url,
+                token: String::new(),
+                http: loopback_effects().http,
+            },
             _process: process,
         };
         for wallet in [PAYER, STRANGER] {
-            node.call("anvil_setBalance", json!([wallet, format!("{ONE_FND:#x}")])).await;
+            node.call("anvil_setBalance", json!([wallet, format!("{ONE_FND:#x}")]))
+                .await;
         }
         node
     }
 
     async fn call(&self, method: &str, params: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let mut reply =
-            self.rpc.send("POST", "/", &[("content-type", "application/json")], call.to_string()).await;
+        let mut reply = self
+            .rpc
+            .send(
+                "POST",
+                "/",
+                &[("content-type", "application/json")],
+                call.to_string(),
+            )
+            .await;
         assert!(reply.json["error"].is_null(), "{method}: {}", reply.text);
         reply.json["result"].take()
     }
 
     /// The receipt. The gas is given, so that a transaction that reverts is mined too.
     async fn transact(&self, from: &str, to: Option<&str>, data: String) -> Value {
-        let transaction = json!({"from": from, "to": to, "data": format!("0x{data}"), "gas": "0x300000"});
+        let transaction =
+            json!({"from": from, "to": to, "data": format!("0x{data}"), "gas": "0x300000"});
         let hash = self.call("eth_sendTransaction", json!([transaction])).await;
         eventually(async || {
-            Some(self.call("eth_getTransactionReceipt", json!([hash])).await).filter(Value::is_object)
+            Some(self.call("eth_getTransactionReceipt", json!([hash])).await)
+                .filter(Value::is_object)
         })
         .await
     }
@@ -83,9 +111,18 @@ impl Anvil {
         addresses: &[&str],
         whole: u128,
     ) -> String {
-        let words: String = addresses.iter().map(|address| format!("{:0>64}", &address[2..])).collect();
+        let words: String = addresses
+            .iter()
+            .map(|address| format!("{:0>64}", &address[2..]))
+            .collect();
         text(
-            &self.transact(from, Some(token), format!("{selector}{words}{:064x}", whole * ONE_FND)).await["transactionHash"],
+            &self
+                .transact(
+                    from,
+                    Some(token),
+                    format!("{selector}{words}{:064x}", whole * ONE_FND),
+                )
+                .await["transactionHash"],
         )
     }
 
@@ -105,7 +142,12 @@ impl Anvil {
 
 async fn assert_unpaid(market: &Market, payment: &str, cause: &str) {
     let reply = market.submit("complete", payment).await;
-    assert_eq!((reply.status, &reply.json["cause"]), (402, &json!(cause)), "{}", reply.text);
+    assert_eq!(
+        (reply.status, &reply.json["cause"]),
+        (402, &json!(cause)),
+        "{}",
+        reply.text
+    );
 }
 
 #[tokio::test]
@@ -119,12 +161,20 @@ async fn a_real_transfer_funds_a_task_that_is_pushed_completed_and_logged() {
     assert_unpaid(&market, &direct, "unconfirmed").await;
     node.call("anvil_mine", json!([1])).await;
     let task = market.run("complete", &direct).await;
-    assert_eq!((&task["status"], round_trip(&task)), (&json!("completed"), "> <200".into()));
+    assert_eq!(
+        (&task["status"], round_trip(&task)),
+        (&json!("completed"), "> <200".into())
+    );
 
     node.invoke(PAYER, &fnd, APPROVE, &[STRANGER], 3).await;
-    let relayed = node.invoke(STRANGER, &fnd, TRANSFER_FROM, &[PAYER, OWNER], 3).await;
+    let relayed = node
+        .invoke(STRANGER, &fnd, TRANSFER_FROM, &[PAYER, OWNER], 3)
+        .await;
     node.confirm().await;
-    assert_eq!(market.run("complete", &relayed).await["status"], "completed");
+    assert_eq!(
+        market.run("complete", &relayed).await["status"],
+        "completed"
+    );
     assert_eq!(market.balance().await, "6");
 }
 
@@ -133,15 +183,35 @@ async fn a_real_transfer_funds_a_task_that_is_pushed_completed_and_logged() {
 async fn each_real_transaction_that_is_no_payment_gets_402_with_its_cause() {
     let (node, elsewhere) = (Anvil::start(CHAIN_ID).await, Anvil::start(1337).await);
     let (fnd, other_token) = (node.deploy().await, node.deploy().await);
-    assert_eq!(elsewhere.deploy().await, fnd, "the token has one address on both chains");
+    assert_eq!(
+        elsewhere.deploy().await,
+        fnd,
+        "the token has one address on both chains"
+    );
     let (market, misled) = (node.market(&fnd).await, elsewhere.market(&fnd).await);
     let on_another_chain = elsewhere.invoke(PAYER, &fnd, TRANSFER, &[OWNER], 4).await;
     let cases = [
-        (node.invoke(PAYER, &fnd, TRANSFER, &[OWNER], 1001).await, "reverted"),
-        (node.invoke(PAYER, &other_token, TRANSFER, &[OWNER], 5).await, "wrong-token"),
-        (node.invoke(PAYER, &fnd, APPROVE, &[OWNER], 5).await, "wrong-token"),
-        (node.invoke(PAYER, &fnd, TRANSFER, &[STRANGER], 5).await, "wrong-recipient"),
-        (node.invoke(STRANGER, &fnd, TRANSFER, &[OWNER], 5).await, "wrong-sender"),
+        (
+            node.invoke(PAYER, &fnd, TRANSFER, &[OWNER], 1001).await,
+            "reverted",
+        ),
+        (
+            node.invoke(PAYER, &other_token, TRANSFER, &[OWNER], 5)
+                .await,
+            "wrong-token",
+        ),
+        (
+            node.invoke(PAYER, &fnd, APPROVE, &[OWNER], 5).await,
+            "wrong-token",
+        ),
+        (
+            node.invoke(PAYER, &fnd, TRANSFER, &[STRANGER], 5).await,
+            "wrong-recipient",
+        ),
+        (
+            node.invoke(STRANGER, &fnd, TRANSFER, &[OWNER], 5).await,
+            "wrong-sender",
+        ),
         (on_another_chain.clone(), "unknown-transaction"),
     ];
     tokio::join!(node.confirm(), elsewhere.confirm());
@@ -149,5 +219,8 @@ async fn each_real_transaction_that_is_no_payment_gets_402_with_its_cause() {
         assert_unpaid(&market, &payment, cause).await;
     }
     assert_unpaid(&misled, &on_another_chain, "wrong-chain").await;
-    assert_eq!((market.balance().await, market.script.count()), ("none".into(), 0));
+    assert_eq!(
+        (market.balance().await, market.script.count()),
+        ("none".into(), 0)
+    );
 }

@@ -13,12 +13,15 @@ use serde_json::{Value, json};
 use settings::{Environment, Metrics};
 use sim::paid::SimChain;
 use tasks::{
-    Chain, ChainSettings, EntryKind, Listing, Message, PipelineId, PushSettings, Status, Task, Tasks, Viewer,
+    Chain, ChainSettings, EntryKind, Listing, Message, PipelineId, PushSettings, Status, Task,
+    Tasks, Viewer,
 };
 use tokio::sync::watch;
 
 use super::pipeline::Scripted;
-use super::{CHAIN_ID, FND, ONE_FND, OWNER, PAYER, chain_settings, listen, loopback_effects, text, transfer};
+use super::{
+    CHAIN_ID, FND, ONE_FND, OWNER, PAYER, chain_settings, listen, loopback_effects, text, transfer,
+};
 use crate::rig::{AwsCall, AwsFault, Cloud};
 
 /// Longer than a lease, so that what a dead worker left is taken over.
@@ -70,26 +73,53 @@ fn parsed<T: serde::de::DeserializeOwned>(json: Value) -> T {
 impl Stage {
     async fn set(seed: u64) -> Self {
         let (cloud, script) = (Cloud::new(), Scripted::start().await);
-        let effects = Effects { chance: Chance::seeded(seed), ..loopback_effects() };
+        let effects = Effects {
+            chance: Chance::seeded(seed),
+            ..loopback_effects()
+        };
         let aws = embedded::aws_over(Arc::new(cloud.clone()), &effects).await;
-        aws.table("tasks").create_if_absent(tasks::SCHEMA).await.unwrap();
+        aws.table("tasks")
+            .create_if_absent(tasks::SCHEMA)
+            .await
+            .unwrap();
         let node = SimChain::new(CHAIN_ID, Clock::System);
         let settings = Environment::from_iter(chain_settings(&listen(node.router()).await));
         let settings = settings.with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on");
-        let (push, chain) =
-            settings.read(|reader| (PushSettings::read(reader), ChainSettings::read(reader))).unwrap();
-        let tasks =
-            Tasks::new(push, aws.table("tasks"), aws.queue("tasks"), &effects, Metrics::default()).unwrap();
+        let (push, chain) = settings
+            .read(|reader| (PushSettings::read(reader), ChainSettings::read(reader)))
+            .unwrap();
+        let tasks = Tasks::new(
+            push,
+            aws.table("tasks"),
+            aws.queue("tasks"),
+            &effects,
+            Metrics::default(),
+        )
+        .unwrap();
 
         let account = async |wallet: &str| {
             let new = parsed(json!({"name": "Someone", "walletAddress": wallet}));
-            Viewer::Account(tasks.create_account(&Viewer::Operator, new).await.unwrap().account)
+            Viewer::Account(
+                tasks
+                    .create_account(&Viewer::Operator, new)
+                    .await
+                    .unwrap()
+                    .account,
+            )
         };
-        let (payer, owner, mut pipelines) = (account(PAYER).await, account(OWNER).await, Vec::new());
+        let (payer, owner, mut pipelines) =
+            (account(PAYER).await, account(OWNER).await, Vec::new());
         for policy in ["full", "none"] {
             let new = json!({"name": policy, "roles": ["auditor"], "endpoint": script.url, "paymentAddress": OWNER,
                 "pricePerTask": 1, "refundPolicy": policy, "deadlineSeconds": DEADLINE_SECONDS});
-            pipelines.push(tasks.register(&owner, parsed(new)).await.unwrap().pipeline.id);
+            pipelines.push(
+                tasks
+                    .register(&owner, parsed(new))
+                    .await
+                    .unwrap()
+                    .pipeline
+                    .id,
+            );
         }
 
         let plan: Arc<Mutex<Plan>> = Arc::new(Mutex::new(Box::new(|| None)));
@@ -143,23 +173,50 @@ impl Stage {
     async fn deliver(&self, task: &Task) {
         let copies = || 1 + usize::from(self.repeats.draw::<bool>());
         let messages = std::mem::take(&mut *self.queue.lock().unwrap());
-        let messages = messages.into_iter().flat_map(|message| vec![message; copies()]);
-        let push = self.script.pushes_of(&task.id.to_string()).pop().filter(|_| task.title == "accept");
-        let callbacks = push.into_iter().flat_map(|push| vec![push; copies()]).map(async |push| {
-            let status = if self.chance.draw() { "completed" } else { "failed" };
-            let (token, report) = (text(&push.json["callbackToken"]), parsed(json!({"status": status})));
-            self.mortal(self.tasks.report(task.id, &token, &report)).await
-        });
-        let handled = messages.map(|message| self.mortal(self.tasks.handle(message, "http://127.0.0.1")));
+        let messages = messages
+            .into_iter()
+            .flat_map(|message| vec![message; copies()]);
+        let push = self
+            .script
+            .pushes_of(&task.id.to_string())
+            .pop()
+            .filter(|_| task.title == "accept");
+        let callbacks = push
+            .into_iter()
+            .flat_map(|push| vec![push; copies()])
+            .map(async |push| {
+                let status = if self.chance.draw() {
+                    "completed"
+                } else {
+                    "failed"
+                };
+                let (token, report) = (
+                    text(&push.json["callbackToken"]),
+                    parsed(json!({"status": status})),
+                );
+                self.mortal(self.tasks.report(task.id, &token, &report))
+                    .await
+            });
+        let handled =
+            messages.map(|message| self.mortal(self.tasks.handle(message, "http://127.0.0.1")));
         tokio::join!(join_all(handled), join_all(callbacks));
     }
 
     /// Pays 2 FND, funds a task with 1, and sees it to its end.
     async fn live(&mut self, title: &str) {
-        let payment = self.node.mine(vec![transfer(FND, PAYER, OWNER, 2 * ONE_FND)]);
+        let payment = self
+            .node
+            .mine(vec![transfer(FND, PAYER, OWNER, 2 * ONE_FND)]);
         let pipeline = self.pipelines[usize::from(self.chance.draw::<bool>())];
         let dispatch = json!({"pipelineId": pipeline, "role": "auditor", "title": title, "amountFnd": 1, "transactionHash": payment});
-        let submit = || self.tasks.submit(&self.chain, &self.payer, parsed(dispatch.clone()), Some(&payment));
+        let submit = || {
+            self.tasks.submit(
+                &self.chain,
+                &self.payer,
+                parsed(dispatch.clone()),
+                Some(&payment),
+            )
+        };
         let mut funded = None;
         for _ in 0..50 {
             funded = self.mortal(submit()).await;
@@ -169,7 +226,10 @@ impl Stage {
         }
         let mut task = funded.expect("a repeated submission gets through");
         while task.completed_at.is_none() {
-            assert!(self.tasks.clock.now().since(task.created_at) < 40 * ROUND, "{task:?} does not end");
+            assert!(
+                self.tasks.clock.now().since(task.created_at) < 40 * ROUND,
+                "{task:?} does not end"
+            );
             self.deliver(&task).await;
             let plan = self.follow(Box::new(|| None));
             task = self.tasks.task(&self.payer, task.id).await.unwrap();
@@ -189,9 +249,22 @@ impl Stage {
     async fn audit(&self) {
         drop(self.follow(Box::new(|| None)));
         for &pipeline in &self.pipelines {
-            let all = Listing { pipeline_id: Some(pipeline), limit: Some(200), ..Listing::default() };
-            let ended = self.ended.iter().filter(|task| task.agent_id == pipeline).collect_vec();
-            let stored = self.tasks.tasks(&self.payer, &all, None).await.unwrap().rows;
+            let all = Listing {
+                pipeline_id: Some(pipeline),
+                limit: Some(200),
+                ..Listing::default()
+            };
+            let ended = self
+                .ended
+                .iter()
+                .filter(|task| task.agent_id == pipeline)
+                .collect_vec();
+            let stored = self
+                .tasks
+                .tasks(&self.payer, &all, None)
+                .await
+                .unwrap()
+                .rows;
             let ending = |task: &Task| (task.id, task.status, task.completed_at, task.refunded);
             assert_eq!(
                 stored.iter().rev().map(ending).collect_vec(),
@@ -199,26 +272,53 @@ impl Stage {
             );
             for task in &stored {
                 let pushes = self.script.pushes_of(&task.id.to_string());
-                assert!(pushes.iter().all(|push| push.headers["idempotency-key"] == task.id.to_string()));
-                let is_owed =
-                    task.status == Status::Failed && (task.agent_name == "full" || pushes.is_empty());
-                assert!(if task.refunded { task.status == Status::Failed } else { !is_owed }, "{task:?}");
+                assert!(
+                    pushes
+                        .iter()
+                        .all(|push| push.headers["idempotency-key"] == task.id.to_string())
+                );
+                let is_owed = task.status == Status::Failed
+                    && (task.agent_name == "full" || pushes.is_empty());
+                assert!(
+                    if task.refunded {
+                        task.status == Status::Failed
+                    } else {
+                        !is_owed
+                    },
+                    "{task:?}"
+                );
             }
-            let completed = stored.iter().filter(|task| task.status == Status::Completed).count();
-            assert_eq!(self.tasks.pipeline(pipeline).await.unwrap().task_count, completed as u64);
+            let completed = stored
+                .iter()
+                .filter(|task| task.status == Status::Completed)
+                .count();
+            assert_eq!(
+                self.tasks.pipeline(pipeline).await.unwrap().task_count,
+                completed as u64
+            );
 
             let whole = |amount: tasks::Amount| amount.to_string().parse::<usize>().unwrap();
             let entries = self.tasks.ledger(&self.payer, &all).await.unwrap().rows;
             let sum = |kind| {
-                entries.iter().filter(|it| it.kind == kind).map(|it| whole(it.amount_fnd)).sum::<usize>()
+                entries
+                    .iter()
+                    .filter(|it| it.kind == kind)
+                    .map(|it| whole(it.amount_fnd))
+                    .sum::<usize>()
             };
             let [credits, debits, refunds] =
                 [EntryKind::Credit, EntryKind::Debit, EntryKind::Refund].map(sum);
             let refunded = stored.iter().filter(|task| task.refunded).count();
-            assert_eq!([credits, debits, refunds], [2 * ended.len(), ended.len(), refunded]);
+            assert_eq!(
+                [credits, debits, refunds],
+                [2 * ended.len(), ended.len(), refunded]
+            );
             let balances = self.tasks.balances(&self.payer, &all).await.unwrap().rows;
             assert_eq!(
-                balances.iter().map(|it| whole(it.balance_fnd)).sum::<usize>(),
+                balances
+                    .iter()
+                    .map(|it| whole(it.balance_fnd))
+                    .sum::<usize>(),
                 credits - debits + refunds
             );
         }
@@ -244,7 +344,10 @@ async fn crash_at_each_step(title: &str) {
     }
     stage.audit().await;
     let was_sent_again = |task: &Task| stage.script.pushes_of(&task.id.to_string()).len() > 1;
-    assert!(title == "accept" || stage.ended.iter().any(was_sent_again), "no worker died after posting");
+    assert!(
+        title == "accept" || stage.ended.iter().any(was_sent_again),
+        "no worker died after posting"
+    );
 }
 
 #[tokio::test]
@@ -276,10 +379,26 @@ async fn chaos(seed: u64) {
     println!("seed {seed}");
     let mut stage = Stage::set(seed).await;
     let luck = stage.chance.clone();
-    let survivable = [AwsFault::DropReply, AwsFault::DropRequest, AwsFault::Conflict].map(Mishap::Survive);
+    let survivable = [
+        AwsFault::DropReply,
+        AwsFault::DropRequest,
+        AwsFault::Conflict,
+    ]
+    .map(Mishap::Survive);
     let mishaps = [&[Mishap::DieBefore, Mishap::DieAfter], &survivable[..]].concat();
-    drop(stage.follow(Box::new(move || mishaps.get(luck.draw::<u32>() as usize % 20).copied())));
-    for title in ["complete", "fail", "accept", "busy", "unavailable", "accept and forget"].repeat(2) {
+    drop(stage.follow(Box::new(move || {
+        mishaps.get(luck.draw::<u32>() as usize % 20).copied()
+    })));
+    for title in [
+        "complete",
+        "fail",
+        "accept",
+        "busy",
+        "unavailable",
+        "accept and forget",
+    ]
+    .repeat(2)
+    {
         stage.live(title).await;
     }
     stage.audit().await;

@@ -15,35 +15,71 @@ async fn a_wrong_dispatch_gets_400_with_the_field() {
         reply.json["field"].clone()
     };
     for (field, values) in [
-        ("amountFnd", json!([0, -1, 0.999, "1,5", "1.0000000000000000001", 1e30, null, true, [1]])),
+        (
+            "amountFnd",
+            json!([
+                0,
+                -1,
+                0.999,
+                "1,5",
+                "1.0000000000000000001",
+                1e30,
+                null,
+                true,
+                [1]
+            ]),
+        ),
         ("role", json!(["observer", "chef", 3])),
-        ("pipelineId", json!(["pip_000000000000000000000000", "../accounts"])),
+        (
+            "pipelineId",
+            json!(["pip_000000000000000000000000", "../accounts"]),
+        ),
         ("transactionHash", json!(["0x12", ""])),
         ("title", json!([" ", "a\u{1b}[2J", "x".repeat(201)])),
         ("description", json!(["x".repeat(8001)])),
         ("amount", json!([1])),
     ] {
         for value in values.as_array().unwrap() {
-            assert_eq!(refused_for(merged(good.clone(), json!({field: value}))).await, field, "{value}");
+            assert_eq!(
+                refused_for(merged(good.clone(), json!({field: value}))).await,
+                field,
+                "{value}"
+            );
         }
     }
     assert_eq!(refused_for(json!({})).await, "pipelineId");
     assert_eq!(refused_for(json!([])).await, "body");
-    market.owner.patch(&market.pipeline_path(), &json!({"isActive": false})).await;
+    market
+        .owner
+        .patch(&market.pipeline_path(), &json!({"isActive": false}))
+        .await;
     assert_eq!(refused_for(good).await, "pipelineId");
-    assert_eq!(market.payer.send("POST", "/v1/tasks", &[], " ".repeat(70_000)).await.status, 413);
+    assert_eq!(
+        market
+            .payer
+            .send("POST", "/v1/tasks", &[], " ".repeat(70_000))
+            .await
+            .status,
+        413
+    );
     assert_eq!(market.balance().await, "none");
 }
 
 #[tokio::test]
 async fn a_body_is_read_as_an_editor_saves_it_and_its_amount_is_exact() {
     let market = Market::open().await;
-    let dispatch =
-        merged(market.dispatch("complete", &market.pay(2)), json!({"role": "Auditor", "amountFnd": 7}));
-    let saved =
-        format!("\u{feff}{dispatch:#}\n").replace('\n', "\r\n").replace(": 7,", ": 1.000000000000000001,");
+    let dispatch = merged(
+        market.dispatch("complete", &market.pay(2)),
+        json!({"role": "Auditor", "amountFnd": 7}),
+    );
+    let saved = format!("\u{feff}{dispatch:#}\n")
+        .replace('\n', "\r\n")
+        .replace(": 7,", ": 1.000000000000000001,");
     let funded = market.payer.send("POST", "/v1/tasks", &[], saved).await;
-    assert!(funded.text.contains(r#""amountFnd":1.000000000000000001,"#), "{funded:?}");
+    assert!(
+        funded.text.contains(r#""amountFnd":1.000000000000000001,"#),
+        "{funded:?}"
+    );
     assert_eq!(market.balance().await, "0.999999999999999999");
 }
 
@@ -61,27 +97,63 @@ async fn a_wrong_pipeline_gets_400_with_the_field_when_it_is_registered_or_chang
         ("deadlineSeconds", json!(0)),
         ("ownerAddress", json!(STRANGER)),
     ] {
-        let registered =
-            market.owner.post("/v1/pipelines", &market.new_pipeline(json!({field: value}))).await;
-        let changed = market.owner.patch(&market.pipeline_path(), &json!({field: value})).await;
+        let registered = market
+            .owner
+            .post("/v1/pipelines", &market.new_pipeline(json!({field: value})))
+            .await;
+        let changed = market
+            .owner
+            .patch(&market.pipeline_path(), &json!({field: value}))
+            .await;
         for reply in [registered, changed] {
-            assert_eq!((reply.status, &reply.json["field"]), (400, &json!(field)), "{reply:?}");
+            assert_eq!(
+                (reply.status, &reply.json["field"]),
+                (400, &json!(field)),
+                "{reply:?}"
+            );
         }
     }
-    let moved = market.owner.patch(&market.pipeline_path(), &json!({"paymentAddress": STRANGER})).await;
-    assert_eq!(moved.json["error"], "paymentAddress: never changes: register another pipeline");
+    let moved = market
+        .owner
+        .patch(
+            &market.pipeline_path(),
+            &json!({"paymentAddress": STRANGER}),
+        )
+        .await;
+    assert_eq!(
+        moved.json["error"],
+        "paymentAddress: never changes: register another pipeline"
+    );
 }
 
 #[tokio::test]
 async fn a_wrong_query_gets_400_with_the_parameter() {
     let market = Market::open().await;
-    for pair in
-        ["limit=0", "limit=x", "cursor=x", "since=x", "taskId=x", "direction=up", "minStatus=-1", "format=x"]
-    {
+    for pair in [
+        "limit=0",
+        "limit=x",
+        "cursor=x",
+        "since=x",
+        "taskId=x",
+        "direction=up",
+        "minStatus=-1",
+        "format=x",
+    ] {
         let reply = market.payer.get(&format!("/v1/routing-logs?{pair}")).await;
-        assert_eq!((reply.status, reply.json["field"].as_str()), (400, pair.split('=').next()), "{reply:?}");
+        assert_eq!(
+            (reply.status, reply.json["field"].as_str()),
+            (400, pair.split('=').next()),
+            "{reply:?}"
+        );
     }
-    assert_eq!(market.payer.get("/v1/routing-logs?taskId=&direction=&minStatus=").await.status, 200);
+    assert_eq!(
+        market
+            .payer
+            .get("/v1/routing-logs?taskId=&direction=&minStatus=")
+            .await
+            .status,
+        200
+    );
 }
 
 #[tokio::test]
@@ -90,18 +162,26 @@ async fn the_routes_are_documented_when_paid_tasks_are_on() {
     assert!(document.json["paths"]["/v1/tasks"]["post"]["responses"]["402"].is_object());
     for reference in document.text.split("\"#/components/schemas/").skip(1) {
         let name = reference.split('"').next().unwrap();
-        assert!(document.json["components"]["schemas"][name].is_object(), "{name} is not defined");
+        assert!(
+            document.json["components"]["schemas"][name].is_object(),
+            "{name} is not defined"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dispatcher_that_only_places_cards_has_no_table_queue_or_route_of_paid_tasks() {
     let rig = Rig::start().await;
-    assert!(rig.get("/openapi.json").await["paths"].get("/v1/tasks").is_none());
+    assert!(
+        rig.get("/openapi.json").await["paths"]
+            .get("/v1/tasks")
+            .is_none()
+    );
     let calls = rig.cloud.take_calls();
     assert!(
         !calls
             .iter()
-            .any(|call| call.body.contains(local::TASKS_TABLE) || call.body.contains("task-dispatch"))
+            .any(|call| call.body.contains(local::TASKS_TABLE)
+                || call.body.contains("task-dispatch"))
     );
 }

@@ -26,12 +26,19 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
         ("SUPERDISPATCH_TASKS_TABLE", local::TASKS_TABLE.into()),
         (
             "SUPERDISPATCH_TASKS_QUEUE_URL",
-            embedded::make_queue(&aws, "unread", Duration::from_mins(6)).await.unwrap(),
+            embedded::make_queue(&aws, "unread", Duration::from_mins(6))
+                .await
+                .unwrap(),
         ),
-        ("SUPERDISPATCH_TASKS_PUBLIC_URL", market.operator.url.clone()),
+        (
+            "SUPERDISPATCH_TASKS_PUBLIC_URL",
+            market.operator.url.clone(),
+        ),
     ]);
-    let (api, worker) =
-        (Lambda::start("task-api", &settings).await, Lambda::start("task-dispatch", &settings).await);
+    let (api, worker) = (
+        Lambda::start("task-api", &settings).await,
+        Lambda::start("task-dispatch", &settings).await,
+    );
 
     let mut request = sample("task-api");
     let body = text(&request["body"]).parse().unwrap();
@@ -51,9 +58,18 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
         ),
         super::merged(named, json!({"messageId": "bad", "body": "not JSON"})),
     ]);
-    assert_eq!(worker.invoke(batch).await, json!({"batchItemFailures": [{"itemIdentifier": "bad"}]}));
+    assert_eq!(
+        worker.invoke(batch).await,
+        json!({"batchItemFailures": [{"itemIdentifier": "bad"}]})
+    );
     let task = market.when(&id, |_| true).await;
-    assert_eq!((round_trip(&task), market.script.count()), ("> <503".into(), 0));
+    assert_eq!(
+        (round_trip(&task), market.script.count()),
+        ("> <503".into(), 0)
+    );
     assert!(text(&task["logs"][1]["payload"]["error"]).contains("public address"));
-    assert_eq!(worker.invoke(sample("task-dispatch-schedule")).await, json!({"batchItemFailures": []}));
+    assert_eq!(
+        worker.invoke(sample("task-dispatch-schedule")).await,
+        json!({"batchItemFailures": []})
+    );
 }

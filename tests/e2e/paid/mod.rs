@@ -38,7 +38,11 @@ const STRANGER: &str = "0xccccccccccccccccccccccccccccccccccccccc3";
 const ONE_FND: u128 = 10u128.pow(18);
 
 fn loopback_effects() -> Effects {
-    Effects { clock: Clock::System, chance: Chance::from_os(), http: Network::loopback().unwrap().shared() }
+    Effects {
+        clock: Clock::System,
+        chance: Chance::from_os(),
+        http: Network::loopback().unwrap().shared(),
+    }
 }
 
 async fn bind() -> (TcpListener, String) {
@@ -63,17 +67,27 @@ fn chain_settings(node_url: &str) -> [(&'static str, String); 4] {
 }
 
 fn transfer(token: &str, from: &str, to: &str, units: u128) -> Erc20Transfer {
-    Erc20Transfer { token: token.into(), from: from.into(), to: to.into(), units }
+    Erc20Transfer {
+        token: token.into(),
+        from: from.into(),
+        to: to.into(),
+        units,
+    }
 }
 
 /// `base`, with the fields of `changes`.
 fn merged(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     base
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text")).to_owned()
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not text"))
+        .to_owned()
 }
 
 /// What the API answered.
@@ -96,14 +110,32 @@ pub struct Caller {
 
 impl Caller {
     fn with_token(&self, token: &str) -> Self {
-        Self { token: token.into(), ..self.clone() }
+        Self {
+            token: token.into(),
+            ..self.clone()
+        }
     }
 
-    async fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: String) -> Reply {
-        let request = http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+    async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> Reply {
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
         let request = request.header("authorization", format!("Bearer {}", self.token));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, body) = self.http.send(request.body(body.into()).unwrap()).await.unwrap().into_parts();
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
+        let (head, body) = self
+            .http
+            .send(request.body(body.into()).unwrap())
+            .await
+            .unwrap()
+            .into_parts();
         let (text, json) = (String::from_utf8(body.into()).unwrap(), Value::Null);
         Reply {
             status: head.status.as_u16(),
@@ -127,7 +159,12 @@ impl Caller {
 
     /// Makes an account, as the operator.
     async fn open_account(&self, wallet: &str) -> Self {
-        let made = self.post("/v1/accounts", &json!({"name": "Someone", "walletAddress": wallet})).await;
+        let made = self
+            .post(
+                "/v1/accounts",
+                &json!({"name": "Someone", "walletAddress": wallet}),
+            )
+            .await;
         assert_eq!(made.status, 201, "{made:?}");
         self.with_token(&text(&made.json["token"]))
     }
@@ -155,9 +192,15 @@ impl Market {
 
     /// A market whose dispatcher reaches AWS through `cloud`.
     pub async fn open_over(cloud: Http, changed: &[(&str, &str)]) -> Self {
-        let (chain, script) = (SimChain::new(CHAIN_ID, Clock::System), Scripted::start().await);
+        let (chain, script) = (
+            SimChain::new(CHAIN_ID, Clock::System),
+            Scripted::start().await,
+        );
         let operator = Self::serve(cloud, &listen(chain.router()).await, changed).await;
-        let (payer, owner) = (operator.open_account(PAYER).await, operator.open_account(OWNER).await);
+        let (payer, owner) = (
+            operator.open_account(PAYER).await,
+            operator.open_account(OWNER).await,
+        );
         let mut market = Self {
             chain,
             script,
@@ -174,14 +217,28 @@ impl Market {
     /// Starts a dispatcher, and gives its operator. No board is opted in, so it never calls the suite.
     async fn serve(cloud: Http, node_url: &str, changed: &[(&str, &str)]) -> Caller {
         let (effects, (listener, url)) = (loopback_effects(), bind().await);
+        let settings = rig::settings(&listen(Router::new()).await)
+            .into_iter()
+            .chain(chain_settings(node_url));
         let settings =
-            rig::settings(&listen(Router::new()).await).into_iter().chain(chain_settings(node_url));
-        let settings = Environment::from_iter(settings).with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on");
-        let settings = changed.iter().fold(settings, |settings, (name, value)| settings.with(name, *value));
+            Environment::from_iter(settings).with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on");
+        let settings = changed.iter().fold(settings, |settings, (name, value)| {
+            settings.with(name, *value)
+        });
         let backend = embedded::aws_over(cloud, &effects).await.into();
-        let host = Host::start(settings.read(Functions::read).unwrap(), backend, effects.clone(), &url).await;
+        let host = Host::start(
+            settings.read(Functions::read).unwrap(),
+            backend,
+            effects.clone(),
+            &url,
+        )
+        .await;
         tokio::spawn(host.unwrap().serve(listener, std::future::pending()));
-        Caller { url, token: TOKEN.into(), http: effects.http }
+        Caller {
+            url,
+            token: TOKEN.into(),
+            http: effects.http,
+        }
     }
 
     fn new_pipeline(&self, changes: Value) -> Value {
@@ -197,10 +254,15 @@ impl Market {
 
     /// Registers another pipeline, which tasks go to from now on.
     async fn switch_to(&mut self, changes: Value) {
-        let made = self.owner.post("/v1/pipelines", &self.new_pipeline(changes)).await;
+        let made = self
+            .owner
+            .post("/v1/pipelines", &self.new_pipeline(changes))
+            .await;
         assert_eq!(made.status, 201, "{made:?}");
-        (self.pipeline, self.signing_secret) =
-            (text(&made.json["pipeline"]["id"]), text(&made.json["signingSecret"]));
+        (self.pipeline, self.signing_secret) = (
+            text(&made.json["pipeline"]["id"]),
+            text(&made.json["signingSecret"]),
+        );
     }
 
     fn pipeline_path(&self) -> String {
@@ -209,7 +271,8 @@ impl Market {
 
     /// The payer transfers whole FND to the owner.
     pub fn pay(&self, fnd: u128) -> String {
-        self.chain.mine(vec![transfer(FND, PAYER, OWNER, fnd * ONE_FND)])
+        self.chain
+            .mine(vec![transfer(FND, PAYER, OWNER, fnd * ONE_FND)])
     }
 
     /// A task of 1 FND. Its `title` tells the pipeline what to do.
@@ -218,7 +281,9 @@ impl Market {
     }
 
     async fn submit(&self, title: &str, payment: &str) -> Reply {
-        self.payer.post("/v1/tasks", &self.dispatch(title, payment)).await
+        self.payer
+            .post("/v1/tasks", &self.dispatch(title, payment))
+            .await
     }
 
     /// Funds a task, and gives its id.
@@ -231,7 +296,10 @@ impl Market {
     /// The task, once `condition` holds of it.
     async fn when(&self, id: &str, condition: impl Fn(&Value) -> bool) -> Value {
         let path = format!("/v1/tasks/{id}");
-        eventually(async || Some(self.payer.get(&path).await.json["task"].take()).filter(&condition)).await
+        eventually(async || {
+            Some(self.payer.get(&path).await.json["task"].take()).filter(&condition)
+        })
+        .await
     }
 
     async fn ended(&self, id: &str) -> Value {
@@ -249,16 +317,25 @@ impl Market {
         struct Listed {
             balances: Vec<tasks::Balance>,
         }
-        let listed = self.payer.get(&format!("/v1/balances?pipelineId={}", self.pipeline)).await;
+        let listed = self
+            .payer
+            .get(&format!("/v1/balances?pipelineId={}", self.pipeline))
+            .await;
         let Listed { balances } = serde_json::from_str(&listed.text).unwrap();
-        balances.first().map_or("none".into(), |balance| balance.balance_fnd.to_string())
+        balances
+            .first()
+            .map_or("none".into(), |balance| balance.balance_fnd.to_string())
     }
 }
 
 /// A task's logs, as `> <429 > <200`.
 fn round_trip(task: &Value) -> String {
     let step = |log: &Value| {
-        if log["direction"] == "outbound" { ">".into() } else { format!("<{}", log["statusCode"]) }
+        if log["direction"] == "outbound" {
+            ">".into()
+        } else {
+            format!("<{}", log["statusCode"])
+        }
     };
     itertools::join(task["logs"].as_array().unwrap().iter().map(step), " ")
 }

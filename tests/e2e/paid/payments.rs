@@ -13,16 +13,28 @@ use serde_json::{Value, json};
 use sim::paid::SimChain;
 
 use super::{
-    CHAIN_ID, FND, IFND, Market, ONE_FND, OWNER, PAYER, Reply, STRANGER, listen, merged, text, transfer,
+    CHAIN_ID, FND, IFND, Market, ONE_FND, OWNER, PAYER, Reply, STRANGER, listen, merged, text,
+    transfer,
 };
 use crate::rig::{AwsCall, AwsFault, Cloud};
 
 fn cause(reply: &Reply) -> (u16, &str) {
-    (reply.status, reply.json["cause"].as_str().unwrap_or_default())
+    (
+        reply.status,
+        reply.json["cause"].as_str().unwrap_or_default(),
+    )
 }
 
 async fn submit_with_key(market: &Market, key: &str, dispatch: &Value) -> Reply {
-    market.payer.send("POST", "/v1/tasks", &[("Idempotency-Key", key)], dispatch.to_string()).await
+    market
+        .payer
+        .send(
+            "POST",
+            "/v1/tasks",
+            &[("Idempotency-Key", key)],
+            dispatch.to_string(),
+        )
+        .await
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -30,11 +42,21 @@ async fn sixty_four_concurrent_submissions_against_a_balance_that_covers_ten_fun
     let market = Market::open().await;
     let payment = market.pay(10);
     let replies = join_all((0..64).map(|_| market.submit("complete", &payment))).await;
-    assert_eq!(replies.iter().map(cause).counts(), [((202, ""), 10), ((402, "balance-too-low"), 54)].into());
+    assert_eq!(
+        replies.iter().map(cause).counts(),
+        [((202, ""), 10), ((402, "balance-too-low"), 54)].into()
+    );
     let ledger = market.payer.get("/v1/ledger").await.json;
-    let kinds =
-        ledger["entries"].as_array().unwrap().iter().map(|entry| entry["kind"].as_str().unwrap()).counts();
-    assert_eq!((kinds, market.balance().await), ([("credit", 1), ("debit", 10)].into(), "0".into()));
+    let kinds = ledger["entries"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["kind"].as_str().unwrap())
+        .counts();
+    assert_eq!(
+        (kinds, market.balance().await),
+        ([("credit", 1), ("debit", 10)].into(), "0".into())
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -43,32 +65,73 @@ async fn the_same_idempotency_key_gives_the_same_task_and_is_per_account() {
     let payment = market.pay(1);
     let dispatch = market.dispatch("complete", &payment);
     let mut replies = join_all((0..16).map(|_| submit_with_key(&market, "k", &dispatch))).await;
-    market.owner.patch(&market.pipeline_path(), &json!({"pricePerTask": 9})).await;
-    let respelt =
-        merged(dispatch.clone(), json!({"amountFnd": "1.00", "transactionHash": payment.to_uppercase()}));
+    market
+        .owner
+        .patch(&market.pipeline_path(), &json!({"pricePerTask": 9}))
+        .await;
+    let respelt = merged(
+        dispatch.clone(),
+        json!({"amountFnd": "1.00", "transactionHash": payment.to_uppercase()}),
+    );
     replies.push(submit_with_key(&market, "k", &respelt).await);
-    assert!(replies.iter().all(|reply| reply.status == 202), "{replies:?}");
-    assert_eq!(replies.iter().map(|reply| text(&reply.json["task"]["id"])).unique().count(), 1);
+    assert!(
+        replies.iter().all(|reply| reply.status == 202),
+        "{replies:?}"
+    );
+    assert_eq!(
+        replies
+            .iter()
+            .map(|reply| text(&reply.json["task"]["id"]))
+            .unique()
+            .count(),
+        1
+    );
 
     assert_eq!(
-        submit_with_key(&market, "k", &merged(dispatch.clone(), json!({"title": "other"}))).await.status,
+        submit_with_key(
+            &market,
+            "k",
+            &merged(dispatch.clone(), json!({"title": "other"}))
+        )
+        .await
+        .status,
         409
     );
-    let others =
-        market.owner.send("POST", "/v1/tasks", &[("Idempotency-Key", "k")], dispatch.to_string()).await;
+    let others = market
+        .owner
+        .send(
+            "POST",
+            "/v1/tasks",
+            &[("Idempotency-Key", "k")],
+            dispatch.to_string(),
+        )
+        .await;
     assert_eq!(others.json["field"], "amountFnd");
 }
 
 #[tokio::test]
-async fn a_payment_is_one_payment_however_its_hash_is_written_and_whichever_pipeline_it_is_cited_for() {
+async fn a_payment_is_one_payment_however_its_hash_is_written_and_whichever_pipeline_it_is_cited_for()
+ {
     let mut market = Market::open().await;
     let payment = market.pay(1);
     market.fund("complete", &payment).await;
-    for spelling in [payment.to_uppercase(), payment[2..].to_owned(), format!(" {payment}\r\n")] {
-        assert_eq!(cause(&market.submit("complete", &spelling).await), (402, "balance-too-low"));
+    for spelling in [
+        payment.to_uppercase(),
+        payment[2..].to_owned(),
+        format!(" {payment}\r\n"),
+    ] {
+        assert_eq!(
+            cause(&market.submit("complete", &spelling).await),
+            (402, "balance-too-low")
+        );
     }
-    market.switch_to(json!({"paymentAddress": OWNER.to_uppercase()})).await;
-    assert_eq!(cause(&market.submit("complete", &payment).await), (402, "credited-elsewhere"));
+    market
+        .switch_to(json!({"paymentAddress": OWNER.to_uppercase()}))
+        .await;
+    assert_eq!(
+        cause(&market.submit("complete", &payment).await),
+        (402, "credited-elsewhere")
+    );
 }
 
 #[tokio::test]
@@ -85,8 +148,13 @@ async fn each_payer_in_a_relayed_transaction_is_credited_with_their_own_transfer
     market.fund("complete", &payment).await;
     assert_eq!(market.balance().await, "900000000000002.500000000000000001");
     let stranger = market.operator.open_account(STRANGER).await;
-    stranger.post("/v1/tasks", &market.dispatch("complete", &payment)).await;
-    assert_eq!(stranger.get("/v1/balances").await.json["balances"][0]["balanceFnd"], 49);
+    stranger
+        .post("/v1/tasks", &market.dispatch("complete", &payment))
+        .await;
+    assert_eq!(
+        stranger.get("/v1/balances").await.json["balances"][0]["balanceFnd"],
+        49
+    );
 }
 
 #[tokio::test]
@@ -116,37 +184,67 @@ async fn a_transfer_that_is_not_this_payers_payment_gets_402_with_the_cause() {
         (transfer(FND, PAYER, OWNER, u128::MAX), "too-large"),
     ] {
         assert_eq!(
-            cause(&market.submit("complete", &market.chain.mine(vec![transfer])).await),
+            cause(
+                &market
+                    .submit("complete", &market.chain.mine(vec![transfer]))
+                    .await
+            ),
             (402, expected)
         );
     }
-    assert_eq!(cause(&market.submit("complete", &"7".repeat(64)).await), (402, "unknown-transaction"));
-    let to_self = market.chain.mine(vec![transfer(FND, OWNER, OWNER, ONE_FND)]);
     assert_eq!(
-        cause(&market.owner.post("/v1/tasks", &market.dispatch("complete", &to_self)).await),
+        cause(&market.submit("complete", &"7".repeat(64)).await),
+        (402, "unknown-transaction")
+    );
+    let to_self = market
+        .chain
+        .mine(vec![transfer(FND, OWNER, OWNER, ONE_FND)]);
+    assert_eq!(
+        cause(
+            &market
+                .owner
+                .post("/v1/tasks", &market.dispatch("complete", &to_self))
+                .await
+        ),
         (402, "self-payment")
     );
-    assert_eq!(market.operator.get("/v1/ledger").await.json["entries"], json!([]));
+    assert_eq!(
+        market.operator.get("/v1/ledger").await.json["entries"],
+        json!([])
+    );
 }
 
 #[tokio::test]
 async fn a_transfer_from_before_the_pipeline_was_registered_does_not_count() {
-    let chain = SimChain::new(CHAIN_ID, Clock::starting_at(Clock::System.now() - Duration::from_hours(1)));
-    let market = Market::open_with(&[("SUPERDISPATCH_TASKS_RPC_URL", &listen(chain.router()).await)]).await;
+    let chain = SimChain::new(
+        CHAIN_ID,
+        Clock::starting_at(Clock::System.now() - Duration::from_hours(1)),
+    );
+    let market =
+        Market::open_with(&[("SUPERDISPATCH_TASKS_RPC_URL", &listen(chain.router()).await)]).await;
     let payment = chain.mine(vec![transfer(FND, PAYER, OWNER, ONE_FND)]);
-    assert_eq!(cause(&market.submit("complete", &payment).await), (402, "too-early"));
+    assert_eq!(
+        cause(&market.submit("complete", &payment).await),
+        (402, "too-early")
+    );
 }
 
 #[tokio::test]
 async fn a_token_that_is_accepted_later_is_credited_then_and_the_first_is_not_credited_again() {
     let cloud: Http = Arc::new(Embedded::in_memory());
-    let mut market =
-        Market::open_over(cloud.clone(), &[("SUPERDISPATCH_TASKS_TOKENS", &format!("{FND}:18"))]).await;
-    let payment = market
-        .chain
-        .mine(vec![transfer(FND, PAYER, OWNER, ONE_FND), transfer(IFND, PAYER, OWNER, 5_000_000)]);
+    let mut market = Market::open_over(
+        cloud.clone(),
+        &[("SUPERDISPATCH_TASKS_TOKENS", &format!("{FND}:18"))],
+    )
+    .await;
+    let payment = market.chain.mine(vec![
+        transfer(FND, PAYER, OWNER, ONE_FND),
+        transfer(IFND, PAYER, OWNER, 5_000_000),
+    ]);
     market.run("complete", &payment).await;
-    market.payer.url = Market::serve(cloud, &listen(market.chain.router()).await, &[]).await.url;
+    market.payer.url = Market::serve(cloud, &listen(market.chain.router()).await, &[])
+        .await
+        .url;
     market.run("complete", &payment).await;
     assert_eq!(market.balance().await, "4");
 }
@@ -177,7 +275,10 @@ async fn a_payment_check_that_times_out_or_goes_wrong_gets_503_and_not_402() {
     for name in ["error", "empty", "reorganised", "silent"] {
         *fault.lock().unwrap() = name;
         let refused = market.submit("complete", &payment).await;
-        assert!(refused.status == 503 && refused.text.contains("do not pay again"), "{name}: {refused:?}");
+        assert!(
+            refused.status == 503 && refused.text.contains("do not pay again"),
+            "{name}: {refused:?}"
+        );
     }
     market.fund("complete", &credited).await;
 }
@@ -186,10 +287,14 @@ async fn a_payment_check_that_times_out_or_goes_wrong_gets_503_and_not_402() {
 async fn a_funding_that_meets_a_conflict_or_loses_its_reply_is_made_once() {
     let cloud = Cloud::new();
     let market = Market::open_over(Arc::new(cloud.clone()), &[]).await;
-    let is_funding = |call: &AwsCall| call.operation == "TransactWriteItems" && call.body.contains("debit_");
+    let is_funding =
+        |call: &AwsCall| call.operation == "TransactWriteItems" && call.body.contains("debit_");
     for fault in [AwsFault::DropReply, AwsFault::Conflict, AwsFault::Throttle] {
         cloud.fail_next(is_funding, fault);
         market.run("complete", &market.pay(2)).await;
     }
-    assert_eq!((market.balance().await, market.script.count()), ("3".into(), 3));
+    assert_eq!(
+        (market.balance().await, market.script.count()),
+        ("3".into(), 3)
+    );
 }

@@ -23,8 +23,17 @@ pub struct Push {
 impl Push {
     /// Sends `report` to the callback URL, with the task's token.
     pub async fn call_back(&self, report: Value) -> Reply {
-        let (url, token) = (text(&self.json["callbackUrl"]), text(&self.json["callbackToken"]));
-        Caller { url, token, http: loopback_effects().http }.post("", &report).await
+        let (url, token) = (
+            text(&self.json["callbackUrl"]),
+            text(&self.json["callbackToken"]),
+        );
+        Caller {
+            url,
+            token,
+            http: loopback_effects().http,
+        }
+        .post("", &report)
+        .await
     }
 }
 
@@ -38,11 +47,25 @@ pub struct Scripted {
 impl Scripted {
     pub async fn start() -> Self {
         let pushes = Pushes::default();
-        Self { url: listen(Router::new().route("/", post(act)).with_state(pushes.clone())).await, pushes }
+        Self {
+            url: listen(
+                Router::new()
+                    .route("/", post(act))
+                    .with_state(pushes.clone()),
+            )
+            .await,
+            pushes,
+        }
     }
 
     pub fn pushes_of(&self, task: &str) -> Vec<Push> {
-        self.pushes.lock().unwrap().iter().filter(|push| push.json["taskId"] == task).cloned().collect()
+        self.pushes
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|push| push.json["taskId"] == task)
+            .cloned()
+            .collect()
     }
 
     pub fn count(&self) -> usize {
@@ -51,19 +74,31 @@ impl Scripted {
 }
 
 async fn act(State(pushes): State<Pushes>, headers: HeaderMap, body: String) -> Response {
-    let push = Push { at: Instant::now(), headers, json: body.parse().unwrap(), body };
+    let push = Push {
+        at: Instant::now(),
+        headers,
+        json: body.parse().unwrap(),
+        body,
+    };
     let is_first = {
         let mut pushes = pushes.lock().unwrap();
         pushes.push(push.clone());
-        pushes.iter().filter(|earlier| earlier.json["taskId"] == push.json["taskId"]).count() == 1
+        pushes
+            .iter()
+            .filter(|earlier| earlier.json["taskId"] == push.json["taskId"])
+            .count()
+            == 1
     };
     match push.json["title"].as_str().unwrap() {
         "accept" | "accept and forget" => StatusCode::ACCEPTED.into_response(),
         "call back first" => {
-            push.call_back(json!({"status": "completed", "result": "early"})).await;
+            push.call_back(json!({"status": "completed", "result": "early"}))
+                .await;
             StatusCode::ACCEPTED.into_response()
         }
-        "busy" if is_first => (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "2")]).into_response(),
+        "busy" if is_first => {
+            (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "2")]).into_response()
+        }
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE.into_response(),
         "fail" => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         "echo" => push.body.into_response(),

@@ -17,7 +17,13 @@ use super::polls::Polls;
 const ONE_WAY: Duration = Duration::from_millis(2);
 /// How far a read that is not consistent may lag.
 const MAX_LAG: Duration = Duration::from_secs(10);
-const WRITES: [&str; 5] = ["BatchWriteItem", "DeleteItem", "PutItem", "TransactWriteItems", "UpdateItem"];
+const WRITES: [&str; 5] = [
+    "BatchWriteItem",
+    "DeleteItem",
+    "PutItem",
+    "TransactWriteItems",
+    "UpdateItem",
+];
 
 /// A request to AWS.
 #[derive(Clone, Debug)]
@@ -94,7 +100,11 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn new() -> Self {
-        Self { embedded: Embedded::in_memory(), state: Arc::default(), polls: Polls::default() }
+        Self {
+            embedded: Embedded::in_memory(),
+            state: Arc::default(),
+            polls: Polls::default(),
+        }
     }
 
     /// Shows each request to `hook`, which may choose a fault for it.
@@ -127,12 +137,16 @@ impl Cloud {
         // A queue's tick of the same instant goes first, since rustack breaks such ties by chance.
         tokio::task::yield_now().await;
         match embedded::target(&request).1 {
-            "ReceiveMessage" => {
-                Some(answer(200, &json!({"Messages": self.polls.receive(&self.embedded, request).await})))
-            }
-            "SendMessageBatch" => {
-                self.embedded.send(request).await.ok().inspect(|sent| self.polls.note_sent(&json_of(sent)))
-            }
+            "ReceiveMessage" => Some(answer(
+                200,
+                &json!({"Messages": self.polls.receive(&self.embedded, request).await}),
+            )),
+            "SendMessageBatch" => self
+                .embedded
+                .send(request)
+                .await
+                .ok()
+                .inspect(|sent| self.polls.note_sent(&json_of(sent))),
             _ => self.embedded.send(request).await.ok(),
         }
     }
@@ -158,7 +172,11 @@ impl Cloud {
             None if call.operation == "ReceiveMessage" => self.arrive(request, ONE_WAY).await,
             None if call.may_lag() => {
                 let fresh = landed(request).await?;
-                self.state.lock().unwrap().earlier_answers.insert(call.body, (Instant::now(), fresh.clone()));
+                self.state
+                    .lock()
+                    .unwrap()
+                    .earlier_answers
+                    .insert(call.body, (Instant::now(), fresh.clone()));
                 Some(fresh)
             }
             None => landed(request).await,
@@ -169,10 +187,14 @@ impl Cloud {
                 None
             }
             Some(AwsFault::SlowReply(delay)) => tokio::join!(landed(request), sleep(delay)).0,
-            Some(AwsFault::Throttle) => Some(refusal(&call, "ThrottlingException", "ThrottlingError")),
-            Some(AwsFault::Conflict) => {
-                Some(refusal(&call, "TransactionConflictException", "TransactionConflict"))
+            Some(AwsFault::Throttle) => {
+                Some(refusal(&call, "ThrottlingException", "ThrottlingError"))
             }
+            Some(AwsFault::Conflict) => Some(refusal(
+                &call,
+                "TransactionConflictException",
+                "TransactionConflict",
+            )),
             Some(AwsFault::Unprocessed) => {
                 let (read, unread) = halves(&call);
                 let mut half = json_of(&landed(request.map(|_| read.to_string().into())).await?);
@@ -198,7 +220,10 @@ impl Cloud {
     fn earlier_answer(&self, call: &AwsCall) -> Option<Response> {
         match self.state.lock().unwrap().earlier_answers.get(&call.body) {
             Some((at, earlier)) => (at.elapsed() < MAX_LAG).then(|| earlier.clone()),
-            None => call.body.contains("IndexName").then(|| answer(200, &json!({"Items": [], "Count": 0}))),
+            None => call
+                .body
+                .contains("IndexName")
+                .then(|| answer(200, &json!({"Items": [], "Count": 0}))),
         }
     }
 }
@@ -208,7 +233,10 @@ pub fn json_of(answer: &Response) -> Value {
 }
 
 fn answer(status: u16, body: &Value) -> Response {
-    http::Response::builder().status(status).body(body.to_string().into()).unwrap()
+    http::Response::builder()
+        .status(status)
+        .body(body.to_string().into())
+        .unwrap()
 }
 
 /// A lone request fails with `exception`. A transaction is cancelled, with `reason` for its first item.

@@ -21,7 +21,9 @@ impl<S: Subscriber> Layer<S> for ToThread {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         event.record(&mut |field: &Field, value: &dyn Debug| {
             if field.name() == "message" {
-                LOG.with_borrow_mut(|(clock, lines)| lines.push((clock.now(), format!("{value:?}"))));
+                LOG.with_borrow_mut(|(clock, lines)| {
+                    lines.push((clock.now(), format!("{value:?}")))
+                });
             }
         });
     }
@@ -31,8 +33,15 @@ impl<S: Subscriber> Layer<S> for ToThread {
 pub fn begin(clock: Clock) {
     static INSTALL: Once = Once::new();
     let libraries = ["aws_", "rustack", "lambda_"].map(|name| (name, Level::ERROR));
-    let targets = Targets::new().with_default(Level::INFO).with_targets(libraries);
-    INSTALL.call_once(|| tracing_subscriber::registry().with(ToThread).with(targets).init());
+    let targets = Targets::new()
+        .with_default(Level::INFO)
+        .with_targets(libraries);
+    INSTALL.call_once(|| {
+        tracing_subscriber::registry()
+            .with(ToThread)
+            .with(targets)
+            .init()
+    });
     LOG.set((clock, Vec::new()));
 }
 

@@ -42,8 +42,14 @@ const SUITE_ROUND_TRIP: Duration = Duration::from_millis(20);
 
 /// The settings of a dispatcher that takes [`TOKEN`], for the simulated suite at `suite_url`.
 pub fn settings(suite_url: &str) -> Vec<(&'static str, String)> {
-    let token_hash = ("SUPERDISPATCH_OPERATOR_TOKEN_SHA256", hex::encode(Sha256::digest(TOKEN)));
-    sim::settings(suite_url).into_iter().chain([token_hash]).collect()
+    let token_hash = (
+        "SUPERDISPATCH_OPERATOR_TOKEN_SHA256",
+        hex::encode(Sha256::digest(TOKEN)),
+    );
+    sim::settings(suite_url)
+        .into_iter()
+        .chain([token_hash])
+        .collect()
 }
 
 /// A request with the root token. A null `body` sends none.
@@ -51,7 +57,16 @@ pub fn request(method: &str, url: &str, body: &Value) -> Request {
     let request = (http::Request::builder().method(method).uri(url))
         .header("authorization", format!("Bearer {TOKEN}"))
         .header("content-type", "application/json");
-    request.body(if body.is_null() { String::new() } else { body.to_string() }.into()).unwrap()
+    request
+        .body(
+            if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            }
+            .into(),
+        )
+        .unwrap()
 }
 
 /// Lets virtual time pass.
@@ -92,14 +107,23 @@ impl Rig {
         fastrand::seed(seed);
         let (sim, workers) = (Sim::new(clock, seed), Workers::default());
         sim.set_latency(SUITE_ROUND_TRIP);
-        let changed = settings_changed.iter().map(|&(name, value)| (name, value.to_owned()));
+        let changed = settings_changed
+            .iter()
+            .map(|&(name, value)| (name, value.to_owned()));
         Self {
-            relay: tokio::spawn(sim.clone().relay(BASE_URL.into(), Arc::new(workers.clone()))),
-            effects: Effects { clock, chance: Chance::seeded(seed), http: sim.transport() },
-            environment: changed
-                .fold(Environment::from_iter(settings(sim::IN_PROCESS)), |all, (name, value)| {
-                    all.with(name, value)
-                }),
+            relay: tokio::spawn(
+                sim.clone()
+                    .relay(BASE_URL.into(), Arc::new(workers.clone())),
+            ),
+            effects: Effects {
+                clock,
+                chance: Chance::seeded(seed),
+                http: sim.transport(),
+            },
+            environment: changed.fold(
+                Environment::from_iter(settings(sim::IN_PROCESS)),
+                |all, (name, value)| all.with(name, value),
+            ),
             cloud: Cloud::new(),
             sim,
             workers,
@@ -121,7 +145,13 @@ impl Rig {
     /// Starts a host in `slot`, which reaches the suite through `effects` and AWS through `cloud`.
     pub async fn launch(&self, slot: usize, effects: Effects, cloud: Http) -> anyhow::Result<()> {
         let backend = embedded::aws_over(cloud, &effects).await.into();
-        let host = Host::start(self.environment.read(Functions::read)?, backend, effects, BASE_URL).await?;
+        let host = Host::start(
+            self.environment.read(Functions::read)?,
+            backend,
+            effects,
+            BASE_URL,
+        )
+        .await?;
         self.workers.insert(slot, host);
         Ok(())
     }
@@ -134,7 +164,9 @@ impl Rig {
     /// Kills the host, if it runs, and starts one that remembers nothing. The table and the queues stay.
     pub async fn restart(&self) {
         self.crash();
-        self.launch(0, self.effects.clone(), Arc::new(self.cloud.clone())).await.unwrap();
+        self.launch(0, self.effects.clone(), Arc::new(self.cloud.clone()))
+            .await
+            .unwrap();
     }
 
     /// From now on no event reaches the dispatcher, unless a test [delivers](Self::deliver) it.
@@ -158,9 +190,17 @@ impl Rig {
     /// Each hold that `card` has had: its agent, and the length that was live, to the nearest second.
     pub fn holds(&self, card: &CardRef) -> Vec<(AgentId, u64)> {
         let world = self.world();
-        let spans = world.hold_history().iter().filter(|span| span.card == *card);
+        let spans = world
+            .hold_history()
+            .iter()
+            .filter(|span| span.card == *card);
         spans
-            .map(|span| (span.hold.agent.clone(), span.to.since(span.from).as_secs_f64().round() as u64))
+            .map(|span| {
+                (
+                    span.hold.agent.clone(),
+                    span.to.since(span.from).as_secs_f64().round() as u64,
+                )
+            })
             .collect()
     }
 
@@ -174,8 +214,12 @@ impl Rig {
 
     /// Opted-in boards whose cards only the one agent can take. A second on each roster makes it a choice.
     pub async fn boards_of_one_agent<const N: usize>(&self) -> ([BoardId; N], AgentId) {
-        let boards: [_; N] = std::array::from_fn(|n| self.world().add_simple_board(&format!("Board {n}")));
-        let on_all = |name| Agent { boards: boards.to_vec(), ..Agent::new(name) };
+        let boards: [_; N] =
+            std::array::from_fn(|n| self.world().add_simple_board(&format!("Board {n}")));
+        let on_all = |name| Agent {
+            boards: boards.to_vec(),
+            ..Agent::new(name)
+        };
         let ada = self.world().add_agent(on_all("ada"));
         self.world().add_agent(on_all("writer").can(&["docs"]));
         for board in &boards {
@@ -186,34 +230,50 @@ impl Rig {
 
     /// Opts `board` in, and lets its first pass end.
     pub async fn opt_in(&self, board: &BoardId) {
-        self.ok("PUT", &format!("/v1/boards/{board}"), Value::Null).await;
+        self.ok("PUT", &format!("/v1/boards/{board}"), Value::Null)
+            .await;
         wait(1).await;
     }
 
     /// Adds a card, and lets the pass that its `card.ready` causes end.
     pub async fn ready_card(&self, board: &BoardId) -> CardRef {
-        let card = self.world().add_card(board, Card::titled("Fix the login page"));
+        let card = self
+            .world()
+            .add_card(board, Card::titled("Fix the login page"));
         wait(1).await;
         card
     }
 
     /// Delivers a signed event about `card`, and gives the answer's status.
     pub async fn deliver(&self, event: &'static str, card: &CardRef) -> u16 {
-        let request = self.world().event(event, card).delivery(BASE_URL, self.effects.clock.now());
+        let request = self
+            .world()
+            .event(event, card)
+            .delivery(BASE_URL, self.effects.clock.now());
         self.workers.send(request).await.unwrap().status().as_u16()
     }
 
     /// The answer to a [`request`]. One that is not JSON comes as a string.
     pub async fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
-        let answer = self.workers.send(request(method, &format!("{BASE_URL}{path}"), &body)).await.unwrap();
+        let answer = self
+            .workers
+            .send(request(method, &format!("{BASE_URL}{path}"), &body))
+            .await
+            .unwrap();
         let text = || String::from_utf8_lossy(answer.body()).into();
-        (answer.status().as_u16(), serde_json::from_slice(answer.body()).unwrap_or_else(|_| text()))
+        (
+            answer.status().as_u16(),
+            serde_json::from_slice(answer.body()).unwrap_or_else(|_| text()),
+        )
     }
 
     /// The answer to a request that must succeed.
     pub async fn ok(&self, method: &str, path: &str, body: Value) -> Value {
         let (status, answer) = self.call(method, path, body).await;
-        assert!((200..300).contains(&status), "{method} {path} got {status}: {answer}");
+        assert!(
+            (200..300).contains(&status),
+            "{method} {path} got {status}: {answer}"
+        );
         answer
     }
 
@@ -225,9 +285,14 @@ impl Rig {
     pub async fn decisions_where(&self, query: &str) -> Vec<Decision> {
         let (mut decisions, mut cursor) = (Vec::new(), String::new());
         loop {
-            let mut page = self.get(&format!("/v1/decisions?limit=200&{query}{cursor}")).await;
-            decisions.extend(serde_json::from_value::<Vec<Decision>>(page["decisions"].take()).unwrap());
-            let Some(next) = page["nextCursor"].as_str() else { break };
+            let mut page = self
+                .get(&format!("/v1/decisions?limit=200&{query}{cursor}"))
+                .await;
+            decisions
+                .extend(serde_json::from_value::<Vec<Decision>>(page["decisions"].take()).unwrap());
+            let Some(next) = page["nextCursor"].as_str() else {
+                break;
+            };
             cursor = format!("&cursor={next}");
         }
         decisions.reverse();
@@ -236,7 +301,8 @@ impl Rig {
 
     /// The decisions about `card`, oldest first.
     pub async fn decisions(&self, card: &CardRef) -> Vec<Decision> {
-        self.decisions_where(&format!("board={}&card={}", card.board_id, card.card_id)).await
+        self.decisions_where(&format!("board={}&card={}", card.board_id, card.card_id))
+            .await
     }
 
     /// The same, each in a few words: `agt_ada expired no-show`, `agt_bob open`, `any-match`.
@@ -253,7 +319,11 @@ fn in_short(decision: &Decision) -> String {
         Some(outcome) => {
             words.push(outcome.status.to_string());
             words.extend(
-                outcome.by.iter().filter(|&by| decision.chosen.as_ref() != Some(by)).map(ToString::to_string),
+                outcome
+                    .by
+                    .iter()
+                    .filter(|&by| decision.chosen.as_ref() != Some(by))
+                    .map(ToString::to_string),
             );
             words.extend(outcome.detail.map(|detail| detail.to_string()));
         }
@@ -270,9 +340,15 @@ impl Drop for Rig {
             println!("{}", log::lines_with("").join("\n"));
         }
         if !std::thread::panicking() {
-            assert!(doubles.is_empty(), "an agent had two live holds: {doubles:#?}");
+            assert!(
+                doubles.is_empty(),
+                "an agent had two live holds: {doubles:#?}"
+            );
             let denied = crate::deploy::roles::denied(&self.cloud.take_calls());
-            assert!(denied.is_empty(), "infra/template.yaml does not allow: {denied:?}");
+            assert!(
+                denied.is_empty(),
+                "infra/template.yaml does not allow: {denied:?}"
+            );
         }
     }
 }

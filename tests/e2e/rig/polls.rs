@@ -61,12 +61,24 @@ impl Polls {
     /// Waits as `poll` asks, and then pools all that is due.
     async fn fill(self, sqs: Embedded, request: Request, mut poll: Value) {
         loop {
-            let answer = sqs.send(request.clone().map(|_| poll.to_string().into())).await.unwrap();
-            let received = json_of(&answer)["Messages"].as_array().cloned().unwrap_or_default();
+            let answer = sqs
+                .send(request.clone().map(|_| poll.to_string().into()))
+                .await
+                .unwrap();
+            let received = json_of(&answer)["Messages"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default();
             if received.is_empty() {
                 return self.pooled.notify_waiters();
             }
-            self.messages.lock().unwrap().pools.entry(poll["QueueUrl"].clone()).or_default().extend(received);
+            self.messages
+                .lock()
+                .unwrap()
+                .pools
+                .entry(poll["QueueUrl"].clone())
+                .or_default()
+                .extend(received);
             poll["WaitTimeSeconds"] = 0.into();
         }
     }

@@ -25,7 +25,12 @@ struct Worker {
 impl Workers {
     pub fn insert(&self, slot: usize, host: Host) {
         let life = CancellationToken::new();
-        self.0.lock().unwrap().push(Worker { slot, host, _ends_life: life.clone().drop_guard(), life });
+        self.0.lock().unwrap().push(Worker {
+            slot,
+            host,
+            _ends_life: life.clone().drop_guard(),
+            life,
+        });
     }
 
     /// Ends the host in `slot` at whatever awaits it has reached, its requests included.
@@ -38,30 +43,50 @@ impl Workers {
     }
 
     pub fn is_running(&self, slot: usize) -> bool {
-        self.0.lock().unwrap().iter().any(|worker| worker.slot == slot)
+        self.0
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|worker| worker.slot == slot)
     }
 
     pub fn dispatcher(&self) -> Dispatcher {
-        self.0.lock().unwrap().first().expect("a host is running").host.dispatcher.clone()
+        self.0
+            .lock()
+            .unwrap()
+            .first()
+            .expect("a host is running")
+            .host
+            .dispatcher
+            .clone()
     }
 
     async fn answer(&self, request: Request) -> Option<Response> {
         let (routes, life) = {
             let mut workers = self.0.lock().unwrap();
-            let next = workers.first().map(|worker| (worker.host.routes.clone(), worker.life.clone()))?;
+            let next = workers
+                .first()
+                .map(|worker| (worker.host.routes.clone(), worker.life.clone()))?;
             workers.rotate_left(1);
             next
         };
-        let Ok(answer) = life.run_until_cancelled(routes.oneshot(request.map(Body::from))).await?;
+        let Ok(answer) = life
+            .run_until_cancelled(routes.oneshot(request.map(Body::from)))
+            .await?;
         let (head, body) = answer.into_parts();
-        Some(Response::from_parts(head, to_bytes(body, usize::MAX).await.ok()?))
+        Some(Response::from_parts(
+            head,
+            to_bytes(body, usize::MAX).await.ok()?,
+        ))
     }
 }
 
 impl Transport for Workers {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         Box::pin(async {
-            self.answer(request).await.ok_or_else(|| TransportError("connection reset".into()))
+            self.answer(request)
+                .await
+                .ok_or_else(|| TransportError("connection reset".into()))
         })
     }
 }

@@ -30,12 +30,13 @@ fn time(seconds: usize) -> Time {
 }
 
 fn decision_id(number: usize) -> DecisionId {
-    (number as u128 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).into()
+    (number as u128 + 1)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+        .into()
 }
 
 fn candidates(number: usize) -> Value {
-    let who =
-        |id: &str, source| json!({"agentId": id, "principalId": null, "stationId": null, "source": source});
+    let who = |id: &str, source| json!({"agentId": id, "principalId": null, "stationId": null, "source": source});
     let member = json!({
         "candidate": who("agt_oak", "roster"),
         "filters": [{"filter": "roster", "passed": true}],
@@ -75,7 +76,10 @@ pub fn decision(number: usize) -> Value {
         }),
         _ => json!({}),
     };
-    decision.as_object_mut().unwrap().extend(differences.as_object().unwrap().clone());
+    decision
+        .as_object_mut()
+        .unwrap()
+        .extend(differences.as_object().unwrap().clone());
     decision
 }
 
@@ -97,7 +101,10 @@ pub fn suggestion() -> Value {
         "evidence": [decision_id(2)], "evidenceCount": 31, "firstSeenAt": time(1), "lastSeenAt": time(2),
         "resolvedAt": time(4), "dismissedAt": time(3),
     });
-    suggestion.as_object_mut().unwrap().extend(advice().as_object().unwrap().clone());
+    suggestion
+        .as_object_mut()
+        .unwrap()
+        .extend(advice().as_object().unwrap().clone());
     suggestion
 }
 
@@ -124,17 +131,30 @@ fn insert(store: &Connection, table: &str, record: &Value, pointers: &str) {
         json => json.to_string().into(),
     };
     let row: Vec<_> = pointers.split(' ').map(column).collect();
-    let insert = format!("INSERT INTO {table} VALUES ({})", vec!["?"; row.len()].join(","));
-    store.prepare_cached(&insert).unwrap().execute(params_from_iter(row)).unwrap();
+    let insert = format!(
+        "INSERT INTO {table} VALUES ({})",
+        vec!["?"; row.len()].join(",")
+    );
+    store
+        .prepare_cached(&insert)
+        .unwrap()
+        .execute(params_from_iter(row))
+        .unwrap();
 }
 
 /// Makes the store at `path`. While the connection is open, its newest rows are in the `-wal` file alone.
 pub fn make(path: &Path, decisions: usize) -> Connection {
     let store = Connection::open(path).unwrap();
     store.execute_batch(&format!("{SCHEMA} BEGIN")).unwrap();
-    (0..decisions).for_each(|number| insert(&store, "decisions", &decision(number), DECISION_COLUMNS));
+    (0..decisions)
+        .for_each(|number| insert(&store, "decisions", &decision(number), DECISION_COLUMNS));
     (0..2).for_each(|number| {
-        insert(&store, "boards", &board(number), "/boardId /enabled /createdAt /updatedAt")
+        insert(
+            &store,
+            "boards",
+            &board(number),
+            "/boardId /enabled /createdAt /updatedAt",
+        )
     });
     let mut suggestion = suggestion();
     suggestion["body"] = advice();
@@ -147,7 +167,16 @@ pub fn make(path: &Path, decisions: usize) -> Connection {
         &model(),
         "/id /version /kind /datasetSchema /body /metrics /rows /since /createdAt",
     );
-    let shadow = json!([decision_id(0), model()["id"], "agt_oak", "agt_0", SHADOW_SCORE, {}, false, time(0)]);
+    let shadow = json!([
+        decision_id(0),
+        model()["id"],
+        "agt_oak",
+        "agt_0",
+        SHADOW_SCORE,
+        {},
+        false,
+        time(0)
+    ]);
     insert(&store, "shadow", &shadow, "/0 /1 /2 /3 /4 /5 /6 /7");
     store.execute_batch("COMMIT").unwrap();
     store

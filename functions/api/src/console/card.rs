@@ -14,7 +14,12 @@ const DECISIONS_SHOWN: usize = 20;
 /// `words` with a capital.
 pub(super) fn sentence(words: &str) -> String {
     let mut letters = words.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 /// A card that nobody can be chosen for needs a person. One that is merely left to pull does not.
@@ -29,7 +34,9 @@ fn outcome(decision: &Decision) -> (Tone, String) {
     let Some(outcome) = &decision.outcome else {
         return decision
             .reason
-            .map_or((Tone::Live, "open".to_owned()), |reason| (reason_tone(reason), reason.to_string()));
+            .map_or((Tone::Live, "open".to_owned()), |reason| {
+                (reason_tone(reason), reason.to_string())
+            });
     };
     let tone = match outcome.status {
         Status::Claimed => Tone::Good,
@@ -44,7 +51,13 @@ pub(super) fn outcome_badge(decision: &Decision) -> Markup {
     badge(tone, word)
 }
 
-fn rung(Record { decision, candidates, .. }: &Record) -> Markup {
+fn rung(
+    Record {
+        decision,
+        candidates,
+        ..
+    }: &Record,
+) -> Markup {
     html! {
         h3 {
             (outcome_badge(decision)) " "
@@ -86,7 +99,11 @@ fn standing(why: &Why) -> Markup {
 pub(super) async fn page(api: &Api, card: CardRef) -> Content {
     let (board, card_id) = (Some(card.board_id.clone()), Some(card.card_id.clone()));
     let listing = Listing {
-        filter: DecisionFilter { board, card: card_id, ..Default::default() },
+        filter: DecisionFilter {
+            board,
+            card: card_id,
+            ..Default::default()
+        },
         ..Listing::default()
     };
     let (why, decided, names) = futures::join!(
@@ -99,12 +116,16 @@ pub(super) async fn page(api: &Api, card: CardRef) -> Content {
     let (title, now) = match why {
         Ok(why) => (why.title.clone(), standing(&why)),
         Err(error) if decided.records.is_empty() => return Err(error),
-        Err(ApiError { text, .. }) => {
-            (card.card_id.to_string(), aside(format!("The card cannot be read: {text}.")))
-        }
+        Err(ApiError { text, .. }) => (
+            card.card_id.to_string(),
+            aside(format!("The card cannot be read: {text}.")),
+        ),
     };
-    let rungs =
-        decided.records.iter().rev().map(|it| (outcome(&it.decision).0, it.decision.created_at, rung(it)));
+    let rungs = decided
+        .records
+        .iter()
+        .rev()
+        .map(|it| (outcome(&it.decision).0, it.decision.created_at, rung(it)));
     let ladder = html! {
         @if decided.next.is_some() { (aside(format!("Only the newest {DECISIONS_SHOWN} decisions are shown."))) }
         @if decided.records.is_empty() { (aside("No decision has been made about this card.")) } @else { (timeline(rungs)) }

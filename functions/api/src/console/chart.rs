@@ -25,14 +25,24 @@ impl Axis {
         least_step: f64,
         label: impl Fn(f64) -> String,
     ) -> Self {
-        let (low, high) =
-            values.fold((0.0, least_step), |(low, high), value| (value.min(low), value.max(high)));
+        let (low, high) = values.fold((0.0, least_step), |(low, high), value| {
+            (value.min(low), value.max(high))
+        });
         let rough = f64::max((high - low) / 4.0, least_step);
         let power = 10_f64.powf(rough.log10().floor());
-        let step = power * [1.0, 2.0, 5.0].into_iter().find(|times| times * power >= rough).unwrap_or(10.0);
+        let step = power
+            * [1.0, 2.0, 5.0]
+                .into_iter()
+                .find(|times| times * power >= rough)
+                .unwrap_or(10.0);
         let (first, last) = ((low / step).floor(), (high / step).ceil());
-        let ticks = (first as i32..=last as i32).map(|tick| f64::from(tick) * step).map(|at| (at, label(at)));
-        Self { range: first * step..last * step, ticks: ticks.collect() }
+        let ticks = (first as i32..=last as i32)
+            .map(|tick| f64::from(tick) * step)
+            .map(|at| (at, label(at)));
+        Self {
+            range: first * step..last * step,
+            ticks: ticks.collect(),
+        }
     }
 
     fn place(&self, value: f64, from: f64, to: f64) -> f64 {
@@ -50,12 +60,18 @@ pub(super) struct Chart {
 
 impl Chart {
     fn at(&self, (x, y): (f64, f64)) -> (f64, f64) {
-        (self.x.place(x, LEFT, WIDTH - RIGHT), self.y.place(y, self.height - BOTTOM, TOP))
+        (
+            self.x.place(x, LEFT, WIDTH - RIGHT),
+            self.y.place(y, self.height - BOTTOM, TOP),
+        )
     }
 
     pub fn bar(&self, tone: Tone, x: Range<f64>, y: Range<f64>, hint: &str) -> Markup {
         let ((left, bottom), (right, top)) = (self.at((x.start, y.start)), self.at((x.end, y.end)));
-        let (width, height) = (format!("{:.2}", right - left), format!("{:.2}", bottom - top));
+        let (width, height) = (
+            format!("{:.2}", right - left),
+            format!("{:.2}", bottom - top),
+        );
         html! { rect.(tone.class()) x=(left) y=(top) width=(width) height=(height) { title { (hint) } } }
     }
 
@@ -66,8 +82,11 @@ impl Chart {
 
     /// A `Tone::Plain` line is dashed.
     pub fn line(&self, tone: Tone, points: impl IntoIterator<Item = (f64, f64)>) -> Markup {
-        let points =
-            points.into_iter().map(|point| self.at(point)).map(|(x, y)| format!("{x},{y}")).join(" ");
+        let points = points
+            .into_iter()
+            .map(|point| self.at(point))
+            .map(|(x, y)| format!("{x},{y}"))
+            .join(" ");
         html! { polyline.(tone.class()) points=(points) {} }
     }
 

@@ -30,7 +30,8 @@ pub(super) fn grid(
     agents: impl Iterator<Item = impl Deref<Target = Candidate>>,
     chosen: Option<&AgentId>,
 ) -> Markup {
-    let (mut shown, others): (Vec<_>, Vec<_>) = agents.partition(|agent| agent.capable != Some(false));
+    let (mut shown, others): (Vec<_>, Vec<_>) =
+        agents.partition(|agent| agent.capable != Some(false));
     shown.sort_by_key(|agent| {
         (
             Reverse(agent.score.map(|score| score.total)),
@@ -41,9 +42,15 @@ pub(super) fn grid(
     let left_out = others.len() + shown.len().saturating_sub(AGENTS_SHOWN);
     shown.truncate(AGENTS_SHOWN);
 
-    let filters: BTreeSet<_> =
-        shown.iter().flat_map(|agent| &agent.filters).map(|result| result.filter).collect();
-    let header = ["Agent".to_owned()].into_iter().chain(filters.iter().map(Filter::to_string)).collect_vec();
+    let filters: BTreeSet<_> = shown
+        .iter()
+        .flat_map(|agent| &agent.filters)
+        .map(|result| result.filter)
+        .collect();
+    let header = ["Agent".to_owned()]
+        .into_iter()
+        .chain(filters.iter().map(Filter::to_string))
+        .collect_vec();
     let rows = shown.iter().map(|agent| {
         html! {
             th scope="row" {

@@ -36,16 +36,24 @@ struct Console {
 /// The console's routes. With `has_tasks` it links to the pages that `task-api` serves.
 pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
     let now = async |visitor: Visitor, params: Params| {
-        visitor.show(Section::Now, async |api| now::page(api, params).await).await
+        visitor
+            .show(Section::Now, async |api| now::page(api, params).await)
+            .await
     };
     let card = async |visitor: Visitor, id: Result<Id<CardRef>, ApiError>| {
-        visitor.show(Section::Now, async |api| card::page(api, id?.0).await).await
+        visitor
+            .show(Section::Now, async |api| card::page(api, id?.0).await)
+            .await
     };
     let advice = async |visitor: Visitor, params: Params| {
-        visitor.show(Section::Advice, async |api| advice::page(api, params).await).await
+        visitor
+            .show(Section::Advice, async |api| advice::page(api, params).await)
+            .await
     };
     let stats = async |visitor: Visitor, params: Params| {
-        visitor.show(Section::Stats, async |api| stats::page(api, params).await).await
+        visitor
+            .show(Section::Stats, async |api| stats::page(api, params).await)
+            .await
     };
     (page::assets().route(HOME, get(now)))
         .route("/console/", get(Redirect::permanent(HOME)))
@@ -56,7 +64,10 @@ pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
             "/console/models",
             get(async |visitor: Visitor| visitor.show(Section::Models, models::page).await),
         )
-        .route("/console/sign-in", post(sign_in::sign_in).get(Redirect::to(HOME)))
+        .route(
+            "/console/sign-in",
+            post(sign_in::sign_in).get(Redirect::to(HOME)),
+        )
         .route("/console/sign-out", post(sign_in::sign_out))
         .with_state(Console { api, has_tasks })
 }
@@ -64,7 +75,10 @@ pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
 impl Visitor {
     async fn show(&self, section: Section, content: impl AsyncFnOnce(&Api) -> Content) -> Response {
         let Console { api, has_tasks } = &self.0;
-        let frame = Frame { section, has_tasks: *has_tasks };
+        let frame = Frame {
+            section,
+            has_tasks: *has_tasks,
+        };
         match content(api).await {
             Ok((title, content)) => frame.around(&title, content),
             Err(error) => frame.fault(error.status, &error.text),
@@ -77,9 +91,20 @@ struct BoardNames(HashMap<BoardId, String>);
 
 impl BoardNames {
     async fn read(api: &Api) -> Result<Self, ApiError> {
-        let ids: Vec<_> = api.store().boards().await?.into_iter().map(|board| board.board_id).collect();
+        let ids: Vec<_> = api
+            .store()
+            .boards()
+            .await?
+            .into_iter()
+            .map(|board| board.board_id)
+            .collect();
         let notes = api.store().notes(&ids).await?;
-        Ok(Self(notes.into_iter().filter_map(|(board, note)| Some((board, note.name?))).collect()))
+        Ok(Self(
+            notes
+                .into_iter()
+                .filter_map(|(board, note)| Some((board, note.name?)))
+                .collect(),
+        ))
     }
 
     fn board(&self, board: &BoardId) -> Markup {
@@ -92,7 +117,11 @@ impl BoardNames {
 }
 
 fn card_link(card: &CardRef, text: &str) -> Markup {
-    let text = if text.trim().is_empty() { card.card_id.as_str() } else { text };
+    let text = if text.trim().is_empty() {
+        card.card_id.as_str()
+    } else {
+        text
+    };
     html! { a href={ "/console/boards/" (card.board_id) "/cards/" (card.card_id) } { bdi { (text) } } }
 }
 

@@ -15,8 +15,17 @@ const MODELS_SHOWN: usize = 10;
 
 fn calibration(bins: &[Bin]) -> Markup {
     let percent = || Axis::covering([100.0].into_iter(), 1.0, |at| format!("{at}%"));
-    let chart = Chart { x: percent(), y: percent(), height: 220.0 };
-    let point = |bin: &Bin| Some(((bin.mean_predicted? * 100.0, bin.observed? * 100.0), bin.count));
+    let chart = Chart {
+        x: percent(),
+        y: percent(),
+        height: 220.0,
+    };
+    let point = |bin: &Bin| {
+        Some((
+            (bin.mean_predicted? * 100.0, bin.observed? * 100.0),
+            bin.count,
+        ))
+    };
     let points = bins.iter().filter_map(point).collect_vec();
     let hint = |((predicted, observed), count): &((f64, f64), usize)| {
         format!("{predicted:.0}% predicted and {observed:.0}% observed, of {count} examples")
@@ -27,16 +36,34 @@ fn calibration(bins: &[Bin]) -> Markup {
         @for point in &points { (chart.dot(Tone::Live, point.0, 4.5, &hint(point))) }
     };
     let about = format!("Calibration: {}", points.iter().map(hint).join("; "));
-    chart.draw(&about, &[(Tone::Live, "observed success, by predicted"), (Tone::Plain, "perfect")], marks)
+    chart.draw(
+        &about,
+        &[
+            (Tone::Live, "observed success, by predicted"),
+            (Tone::Plain, "perfect"),
+        ],
+        marks,
+    )
 }
 
 fn lift(report: &Report) -> Markup {
-    let Some(lift) = report.lift else { return aside("No decision has been counted for it yet.") };
-    let (low, high, margin) =
-        (lift.low_pct.max(-100.0), lift.high_pct.min(100.0), f64::from(report.gate.margin_pct));
+    let Some(lift) = report.lift else {
+        return aside("No decision has been counted for it yet.");
+    };
+    let (low, high, margin) = (
+        lift.low_pct.max(-100.0),
+        lift.high_pct.min(100.0),
+        f64::from(report.gate.margin_pct),
+    );
     let x = Axis::covering([low, high, margin].into_iter(), 1.0, |at| format!("{at:+}"));
-    let chart =
-        Chart { x, y: Axis { range: 0.0..1.0, ticks: vec![(0.5, "points".to_owned())] }, height: 110.0 };
+    let chart = Chart {
+        x,
+        y: Axis {
+            range: 0.0..1.0,
+            ticks: vec![(0.5, "points".to_owned())],
+        },
+        height: 110.0,
+    };
     let about = format!(
         "{:+.1} points of success over the formula, between {low:+.1} and {high:+.1}, in {} {} decisions.",
         lift.estimate_pct, lift.decisions, report.basis
@@ -47,7 +74,11 @@ fn lift(report: &Report) -> Markup {
         (chart.bar(Tone::Live, low..high, 0.47..0.53, &about))
         (chart.dot(Tone::Live, (lift.estimate_pct, 0.5), 7.0, &about))
     };
-    let legend = [(Tone::Live, "lift and its bounds"), (Tone::Warn, "margin"), (Tone::Plain, "the formula")];
+    let legend = [
+        (Tone::Live, "lift and its bounds"),
+        (Tone::Warn, "margin"),
+        (Tone::Plain, "the formula"),
+    ];
     html! { p { (about) } (chart.draw(&about, &legend, marks)) }
 }
 
@@ -58,7 +89,8 @@ fn model(model: &Model, report: &Report) -> Markup {
         Standing::Failed | Standing::Closed => Tone::Bad,
         Standing::Retired => Tone::Plain,
     };
-    let figure = |value: Option<f64>| value.map_or_else(|| "-".to_owned(), |value| format!("{value:.3}"));
+    let figure =
+        |value: Option<f64>| value.map_or_else(|| "-".to_owned(), |value| format!("{value:.3}"));
     let content = html! {
         p { strong { "The gate is " (if report.gate.open { "open. " } else { "closed. " }) } (sentence(&report.gate.explanation)) "." }
         (tiles([
@@ -73,13 +105,21 @@ fn model(model: &Model, report: &Report) -> Markup {
         }
         small { "Trained " (moment(model.created_at)) " · " code { (model.id) } }
     };
-    panel(html! { (badge(tone, report.standing)) " Version " (model.version) }, content)
+    panel(
+        html! { (badge(tone, report.standing)) " Version " (model.version) },
+        content,
+    )
 }
 
 pub(super) async fn page(api: &Api) -> Content {
     let rules = &api.dispatcher.settings.learned.rules;
     let models = api.store().models(None, MODELS_SHOWN).await?;
-    let reports = try_join_all(models.iter().map(|model| api.store().model_report(model, rules))).await?;
+    let reports = try_join_all(
+        models
+            .iter()
+            .map(|model| api.store().model_report(model, rules)),
+    )
+    .await?;
     let content = html! {
         p.muted { "Learned routing is " code { (rules.mode) } "." }
         @match reports.first().map(|report| report.pin) {

@@ -31,7 +31,10 @@ fn reason(situation: &Situation) -> (String, &'static str) {
         Situation::Waiting { on, .. } => (on.to_string(), on.in_words()),
         Situation::LeftToPull { reason, .. } => (reason.to_string(), reason.in_words()),
         Situation::Retrying { .. } => ("retrying".to_owned(), "its last hold failed"),
-        _ => ("in-doubt".to_owned(), "a write to SuperPipeline is unconfirmed"),
+        _ => (
+            "in-doubt".to_owned(),
+            "a write to SuperPipeline is unconfirmed",
+        ),
     }
 }
 
@@ -82,8 +85,11 @@ impl Now<'_> {
     }
 
     fn waiting(&self, live: &LiveCards) -> Markup {
-        let groups =
-            live.waiting.iter().chain(&live.left_to_pull).into_group_map_by(|card| reason(&card.state));
+        let groups = live
+            .waiting
+            .iter()
+            .chain(&live.left_to_pull)
+            .into_group_map_by(|card| reason(&card.state));
         let ready_for = |card: &LiveCard| html! { td { @if let Some(since) = card.ready_since { (length(self.now.since(since))) } } };
         html! {
             @if groups.is_empty() { (aside("No card is waiting.")) }
@@ -110,11 +116,20 @@ impl Now<'_> {
 async fn notices(api: &Api) -> Result<Vec<String>, ApiError> {
     let (boards, pause) = futures::try_join!(api.store().boards(), api.store().pause())?;
     let enabled = boards.iter().filter(|board| board.enabled).collect_vec();
-    let paused = enabled.iter().filter(|board| !board.is_placing(pause.as_ref(), api.now())).count();
+    let paused = enabled
+        .iter()
+        .filter(|board| !board.is_placing(pause.as_ref(), api.now()))
+        .count();
     let notices = [
-        enabled.is_empty().then(|| "No board is opted in, so every card is left to pull.".to_owned()),
-        (paused > 0)
-            .then(|| format!("Placing is paused on {paused} of {} boards. Pull goes on.", enabled.len())),
+        enabled
+            .is_empty()
+            .then(|| "No board is opted in, so every card is left to pull.".to_owned()),
+        (paused > 0).then(|| {
+            format!(
+                "Placing is paused on {paused} of {} boards. Pull goes on.",
+                enabled.len()
+            )
+        }),
     ];
     Ok(notices.into_iter().flatten().collect())
 }
@@ -122,21 +137,43 @@ async fn notices(api: &Api) -> Result<Vec<String>, ApiError> {
 pub(super) async fn page(api: &Api, params: Params) -> Content {
     let outcome = params
         .read("outcome", "an outcome, or all", |word| {
-            if word == ALL { Some(None) } else { word.parse::<Status>().ok().map(Some) }
+            if word == ALL {
+                Some(None)
+            } else {
+                word.parse::<Status>().ok().map(Some)
+            }
         })?
         .flatten();
-    let filter = DecisionFilter { outcome, ..DecisionFilter::default() };
-    let listing = Listing { filter, without_candidates: true, ..Listing::default() };
+    let filter = DecisionFilter {
+        outcome,
+        ..DecisionFilter::default()
+    };
+    let listing = Listing {
+        filter,
+        without_candidates: true,
+        ..Listing::default()
+    };
     let stored = async {
         Ok(futures::try_join!(
             api.store().suggestions(None),
             api.store().decision_page(listing, DECISIONS_SHOWN)
         )?)
     };
-    let (live, names, notices, (advice, latest)) =
-        futures::try_join!(crate::cards::live(api, None), BoardNames::read(api), notices(api), stored)?;
-    let now = Now { api, names, now: live.now };
-    let rows = latest.records.iter().map(|record| now.decision(&record.decision));
+    let (live, names, notices, (advice, latest)) = futures::try_join!(
+        crate::cards::live(api, None),
+        BoardNames::read(api),
+        notices(api),
+        stored
+    )?;
+    let now = Now {
+        api,
+        names,
+        now: live.now,
+    };
+    let rows = latest
+        .records
+        .iter()
+        .map(|record| now.decision(&record.decision));
     let chosen = outcome.map_or(ALL.to_owned(), |outcome| outcome.to_string());
     let latest = html! {
         (choices("outcome", &chosen, [ALL].iter().chain(Status::VARIANTS).copied()))

@@ -14,7 +14,12 @@ use crate::Api;
 use crate::input::Params;
 
 /// Each period's name and hours, and the hours between the labels of its charts.
-const PERIODS: [(&str, u32, u32); 4] = [("6h", 6, 1), ("24h", 24, 6), ("7d", 168, 48), ("30d", 720, 168)];
+const PERIODS: [(&str, u32, u32); 4] = [
+    ("6h", 6, 1),
+    ("24h", 24, 6),
+    ("7d", 168, 48),
+    ("30d", 720, 168),
+];
 const USUAL_PERIOD: (&str, u32, u32) = PERIODS[1];
 const CHART_HEIGHT: f64 = 190.0;
 const AGENTS_SHOWN: usize = 100;
@@ -34,24 +39,42 @@ fn in_hours(time: Time) -> f64 {
 
 impl Hours<'_> {
     fn each(&self) -> impl Iterator<Item = (f64, &Figures)> + Clone {
-        self.stats.hours.iter().filter_map(|row| Some((in_hours(row.hour?), &row.figures)))
+        self.stats
+            .hours
+            .iter()
+            .filter_map(|row| Some((in_hours(row.hour?), &row.figures)))
     }
 
     fn chart(&self, y: Axis) -> Chart {
-        let (range, step) =
-            (in_hours(self.stats.since)..in_hours(self.stats.until), i64::from(self.between_labels));
+        let (range, step) = (
+            in_hours(self.stats.since)..in_hours(self.stats.until),
+            i64::from(self.between_labels),
+        );
         let format = if step < 24 { "%H:%M" } else { "%b %-d" };
         let label = |hour: i64| {
-            jiff::Timestamp::from(Time::from_millis(hour * 3_600_000)).strftime(format).to_string()
+            jiff::Timestamp::from(Time::from_millis(hour * 3_600_000))
+                .strftime(format)
+                .to_string()
         };
         let ticks = (range.start as i64..=range.end as i64).filter(|hour| hour % step == 0);
         let ticks = ticks.map(|hour| (hour as f64, label(hour))).collect();
-        Chart { x: Axis { range, ticks }, y, height: CHART_HEIGHT }
+        Chart {
+            x: Axis { range, ticks },
+            y,
+            height: CHART_HEIGHT,
+        }
     }
 
-    fn bars(&self, title: &str, layers: &[Layer], least_step: f64, label: fn(u64) -> String) -> Markup {
-        let height =
-            |figures, layers: &[Layer]| layers.iter().map(|(.., size)| size(figures)).sum::<u64>() as f64;
+    fn bars(
+        &self,
+        title: &str,
+        layers: &[Layer],
+        least_step: f64,
+        label: fn(u64) -> String,
+    ) -> Markup {
+        let height = |figures, layers: &[Layer]| {
+            layers.iter().map(|(.., size)| size(figures)).sum::<u64>() as f64
+        };
         let tops = self.each().map(|(_, figures)| height(figures, layers));
         let chart = self.chart(Axis::covering(tops, least_step, |at| label(at as u64)));
         let marks = html! {
@@ -64,15 +87,27 @@ impl Hours<'_> {
         };
         panel(
             title,
-            chart.draw(title, &layers.iter().map(|(tone, name, _)| (*tone, *name)).collect_vec(), marks),
+            chart.draw(
+                title,
+                &layers
+                    .iter()
+                    .map(|(tone, name, _)| (*tone, *name))
+                    .collect_vec(),
+                marks,
+            ),
         )
     }
 
     fn wait(&self, title: &str, of: fn(&Figures) -> Option<Percentiles>) -> Markup {
-        let waits = self.each().filter_map(|(hour, figures)| Some((hour + 0.5, of(figures)?))).collect_vec();
-        let chart = self.chart(Axis::covering(waits.iter().map(|(_, wait)| wait.p90_ms as f64), 1.0, |at| {
-            brief(at as u64)
-        }));
+        let waits = self
+            .each()
+            .filter_map(|(hour, figures)| Some((hour + 0.5, of(figures)?)))
+            .collect_vec();
+        let chart = self.chart(Axis::covering(
+            waits.iter().map(|(_, wait)| wait.p90_ms as f64),
+            1.0,
+            |at| brief(at as u64),
+        ));
         let series = |tone, millis: fn(&Percentiles) -> u64| {
             let point = |(hour, wait): &(f64, Percentiles)| (*hour, millis(wait) as f64);
             html! {
@@ -81,16 +116,24 @@ impl Hours<'_> {
                 @for wait in &waits { (chart.dot(tone, point(wait), if self.between_labels < 24 { 3.0 } else { 1.0 }, &brief(millis(&wait.1)))) }
             }
         };
-        let marks =
-            html! { (series(Tone::Warn, |wait| wait.p90_ms)) (series(Tone::Live, |wait| wait.p50_ms)) };
-        panel(title, chart.draw(title, &[(Tone::Live, "median"), (Tone::Warn, "90th percentile")], marks))
+        let marks = html! { (series(Tone::Warn, |wait| wait.p90_ms)) (series(Tone::Live, |wait| wait.p50_ms)) };
+        panel(
+            title,
+            chart.draw(
+                title,
+                &[(Tone::Live, "median"), (Tone::Warn, "90th percentile")],
+                marks,
+            ),
+        )
     }
 
     fn charts(&self) -> Markup {
         let outcomes: [Layer; 4] = [
             (Tone::Good, "claimed", |it| it.claimed),
             (Tone::Bad, "no-show", |it| it.no_shows),
-            (Tone::Warn, "ended otherwise", |it| it.holds - it.claimed - it.no_shows),
+            (Tone::Warn, "ended otherwise", |it| {
+                it.holds - it.claimed - it.no_shows
+            }),
             (Tone::Plain, "pulled first", |it| it.pulled_first),
         ];
         html! {
@@ -117,21 +160,42 @@ fn figures(subject: &str, rows: &[StatsRow], names: &BoardNames) -> Markup {
             @for cell in row.figures.cells() { td { (cell) } }
         }
     };
-    table(subject, &[&[subject], &Figures::COLUMNS[..]].concat(), rows.iter().map(row))
+    table(
+        subject,
+        &[&[subject], &Figures::COLUMNS[..]].concat(),
+        rows.iter().map(row),
+    )
 }
 
 pub(super) async fn page(api: &Api, params: Params) -> Content {
     let period_names = PERIODS.map(|(name, ..)| name);
-    let named = |text: &str| PERIODS.into_iter().find(|(name, ..)| name.eq_ignore_ascii_case(text));
-    let (period, hours, between_labels) =
-        params.read("period", &format!("one of {}", period_names.join(", ")), named)?.unwrap_or(USUAL_PERIOD);
+    let named = |text: &str| {
+        PERIODS
+            .into_iter()
+            .find(|(name, ..)| name.eq_ignore_ascii_case(text))
+    };
+    let (period, hours, between_labels) = params
+        .read(
+            "period",
+            &format!("one of {}", period_names.join(", ")),
+            named,
+        )?
+        .unwrap_or(USUAL_PERIOD);
     let (stats, names) = futures::try_join!(
-        crate::stats::over(api, None, api.now() - Duration::from_hours(hours.into())..api.now()),
+        crate::stats::over(
+            api,
+            None,
+            api.now() - Duration::from_hours(hours.into())..api.now()
+        ),
         BoardNames::read(api),
     )?;
-    let median = |wait: Option<Percentiles>| wait.map_or_else(|| "-".to_owned(), |wait| brief(wait.p50_ms));
+    let median =
+        |wait: Option<Percentiles>| wait.map_or_else(|| "-".to_owned(), |wait| brief(wait.p50_ms));
     let total = &stats.total;
-    let tiers = total.outcomes.rows().map(|cells| html! { @for cell in cells { td { (cell) } } });
+    let tiers = total
+        .outcomes
+        .rows()
+        .map(|cells| html! { @for cell in cells { td { (cell) } } });
     let agents = html! {
         (figures("Agent", &stats.agents[..stats.agents.len().min(AGENTS_SHOWN)], &names))
         (aside(html! { "The " (stats.agent_count.min(AGENTS_SHOWN)) " with most holds, counted from " (moment(stats.agents_since)) "." }))

@@ -13,7 +13,12 @@ fn no_board() -> BoardId {
 }
 
 fn no_stage() -> Stage {
-    Stage { key: "doctor".into(), owner: Owner::Capability, requires: None, needs: Needs::default() }
+    Stage {
+        key: "doctor".into(),
+        owner: Owner::Capability,
+        requires: None,
+        needs: Needs::default(),
+    }
 }
 
 /// Each read scope is tried. The scope to write cannot be, so the token's own word is taken for it.
@@ -53,14 +58,28 @@ pub(super) async fn registry(suite: &Suite) -> Finding {
 /// Asks about ourselves. Whether we may take a card is of no interest: only that Accounts says.
 pub(super) async fn policy(suite: &Suite) -> Finding {
     suite.boards().await?;
-    let unknown =
-        || Trouble::warning("not asked: our token names no subject", "Watch for waiting-on-policy.");
-    match suite.policy(&suite.principal().ok_or_else(unknown)?, &no_board(), &no_stage(), None).await {
-        Ok(answer) => {
-            Ok(answer.policy_version.map_or("there is no policy".to_owned(), |n| format!("version {n}")))
-        }
+    let unknown = || {
+        Trouble::warning(
+            "not asked: our token names no subject",
+            "Watch for waiting-on-policy.",
+        )
+    };
+    match suite
+        .policy(
+            &suite.principal().ok_or_else(unknown)?,
+            &no_board(),
+            &no_stage(),
+            None,
+        )
+        .await
+    {
+        Ok(answer) => Ok(answer
+            .policy_version
+            .map_or("there is no policy".to_owned(), |n| format!("version {n}"))),
         // A service is not an agent, and Accounts may say so.
-        Err(error) if error.code.eq_ignore_ascii_case("unknown_principal") => Ok("answers".to_owned()),
+        Err(error) if error.code.eq_ignore_ascii_case("unknown_principal") => {
+            Ok("answers".to_owned())
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -49,7 +49,9 @@ struct Cursor {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let after = self.after.map_or_else(|| FIRST_PAGE.to_owned(), |after| after.to_string());
+        let after = self
+            .after
+            .map_or_else(|| FIRST_PAGE.to_owned(), |after| after.to_string());
         write!(f, "{after}.{}", self.rows_of_next)
     }
 }
@@ -60,7 +62,10 @@ impl FromStr for Cursor {
     fn from_str(text: &str) -> Result<Self, NotACursor> {
         let (after, rows) = text.split_once('.').unwrap_or((text, "0"));
         let after = (after != FIRST_PAGE).then(|| after.parse()).transpose()?;
-        Ok(Self { after, rows_of_next: rows.parse().map_err(|_| NotACursor)? })
+        Ok(Self {
+            after,
+            rows_of_next: rows.parse().map_err(|_| NotACursor)?,
+        })
     }
 }
 
@@ -73,7 +78,8 @@ struct RunEnds {
 impl RunEnds {
     async fn of(&mut self, store: &Store, record: &Record) -> Result<RunEnd, StoreError> {
         let position = record.position();
-        let is_counted = Some(position) <= self.ledger.through() && record.decision.outcome.is_some();
+        let is_counted =
+            Some(position) <= self.ledger.through() && record.decision.outcome.is_some();
         if is_counted && self.chunk.as_ref().is_none_or(|(end, _)| *end < position) {
             self.chunk = store.lessons_around(&self.ledger, position).await?;
         }
@@ -92,10 +98,20 @@ async fn read_page(
     limit: usize,
 ) -> Result<(Vec<String>, Option<Cursor>), ApiError> {
     let (store, until) = (api.store(), api.now() + MAX_READING);
-    let mut runs = RunEnds { ledger: store.ledger().await?, chunk: None };
-    let filter = DecisionFilter { since, ..DecisionFilter::default() };
-    let mut records =
-        store.decisions(Listing { filter, oldest_first: true, after: cursor.after, ..Listing::default() });
+    let mut runs = RunEnds {
+        ledger: store.ledger().await?,
+        chunk: None,
+    };
+    let filter = DecisionFilter {
+        since,
+        ..DecisionFilter::default()
+    };
+    let mut records = store.decisions(Listing {
+        filter,
+        oldest_first: true,
+        after: cursor.after,
+        ..Listing::default()
+    });
     let (mut rows, mut bytes) = (Vec::new(), 0);
     while let Some(record) = records.try_next().await? {
         let (run, candidates) = (runs.of(store, &record).await?, record.candidates.parse());
@@ -103,12 +119,16 @@ async fn read_page(
             if rows.len() == limit || bytes > MAX_PAGE_BYTES {
                 return Ok((rows, Some(cursor)));
             }
-            let row = serde_json::to_string(&row).expect("rows have string keys and no failing serialiser");
+            let row = serde_json::to_string(&row)
+                .expect("rows have string keys and no failing serialiser");
             bytes += row.len();
             rows.push(row);
             cursor.rows_of_next += 1;
         }
-        cursor = Cursor { after: Some(record.position()), rows_of_next: 0 };
+        cursor = Cursor {
+            after: Some(record.position()),
+            rows_of_next: 0,
+        };
         if api.now() >= until {
             return Ok((rows, Some(cursor)));
         }
@@ -131,26 +151,47 @@ async fn read_page(
         (status = UNPROCESSABLE_ENTITY, description = "It needs pages", body = wire::access::Refusal),
     ))]
 async fn get_dataset(State(api): State<Api>, params: Params) -> Result<Response, ApiError> {
-    let (since, format) = (params.time("since")?, params.choice("format")?.unwrap_or(Format::Jsonl));
+    let (since, format) = (
+        params.time("since")?,
+        params.choice("format")?.unwrap_or(Format::Jsonl),
+    );
     let cursor: Option<Cursor> = params.parsed("cursor", "start, or a page's x-next-cursor")?;
-    let limit =
-        params.read("limit", "a whole number from 1", |text| text.parse().ok().filter(|rows| *rows > 0))?;
-    let (rows, next) =
-        read_page(&api, since, cursor.unwrap_or_default(), limit.unwrap_or(usize::MAX)).await?;
+    let limit = params.read("limit", "a whole number from 1", |text| {
+        text.parse().ok().filter(|rows| *rows > 0)
+    })?;
+    let (rows, next) = read_page(
+        &api,
+        since,
+        cursor.unwrap_or_default(),
+        limit.unwrap_or(usize::MAX),
+    )
+    .await?;
     if next.is_some() && cursor.is_none() && limit.is_none() {
         return Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, TOO_LARGE));
     }
     let (content_type, body) = match format {
-        Format::Jsonl => ("application/x-ndjson", rows.iter().flat_map(|row| [row.as_str(), "\n"]).collect()),
+        Format::Jsonl => (
+            "application/x-ndjson",
+            rows.iter().flat_map(|row| [row.as_str(), "\n"]).collect(),
+        ),
         Format::Json => {
-            let next = next.map(|next| format!(r#","nextCursor":"{next}""#)).unwrap_or_default();
+            let next = next
+                .map(|next| format!(r#","nextCursor":"{next}""#))
+                .unwrap_or_default();
             (
                 "application/json",
-                format!(r#"{{"schema":{DATASET_SCHEMA},"rows":[{}]{next}}}"#, rows.iter().format(",")),
+                format!(
+                    r#"{{"schema":{DATASET_SCHEMA},"rows":[{}]{next}}}"#,
+                    rows.iter().format(",")
+                ),
             )
         }
     };
     let next = next.map(|next| (NEXT_CURSOR_HEADER, next.to_string()));
-    let headers = AppendHeaders([("x-dataset-schema", DATASET_SCHEMA.to_string())].into_iter().chain(next));
+    let headers = AppendHeaders(
+        [("x-dataset-schema", DATASET_SCHEMA.to_string())]
+            .into_iter()
+            .chain(next),
+    );
     Ok(([(header::CONTENT_TYPE, content_type)], headers, body).into_response())
 }

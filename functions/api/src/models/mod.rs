@@ -35,9 +35,14 @@ fn rules(api: &Api) -> &LearnedRules {
 async fn model_named(api: &Api, name: &str) -> Result<Model, ApiError> {
     let version = match name.parse::<ModelId>() {
         Ok(id) => api.store().model_version(&id).await?,
-        Err(_) => name.strip_prefix('v').and_then(|digits| digits.parse().ok()),
+        Err(_) => name
+            .strip_prefix('v')
+            .and_then(|digits| digits.parse().ok()),
     };
-    api.store().model(version.ok_or_else(ApiError::not_found)?).await?.ok_or_else(ApiError::not_found)
+    api.store()
+        .model(version.ok_or_else(ApiError::not_found)?)
+        .await?
+        .ok_or_else(ApiError::not_found)
 }
 
 /// List models, newest first.
@@ -48,11 +53,21 @@ async fn model_named(api: &Api, name: &str) -> Result<Model, ApiError> {
     ),
     responses((status = OK, description = "A page", body = ModelList)))]
 async fn list_models(State(api): State<Api>, params: Params) -> Answer<ModelList> {
-    let limit = if params.names().any(|name| name == "limit") { params.limit()? } else { MODELS_A_PAGE };
-    let mut models = api.store().models(params.parsed("cursor", "a page's nextCursor")?, limit + 1).await?;
+    let limit = if params.names().any(|name| name == "limit") {
+        params.limit()?
+    } else {
+        MODELS_A_PAGE
+    };
+    let mut models = api
+        .store()
+        .models(params.parsed("cursor", "a page's nextCursor")?, limit + 1)
+        .await?;
     let next_cursor = (models.len() > limit).then(|| models[limit - 1].version.to_string());
     models.truncate(limit);
-    Ok(Json(ModelList { models, next_cursor }))
+    Ok(Json(ModelList {
+        models,
+        next_cursor,
+    }))
 }
 
 /// Read one model.
@@ -60,7 +75,9 @@ async fn list_models(State(api): State<Api>, params: Params) -> Answer<ModelList
     params(("modelId" = String, Path, description = "Its id, or its version as `v3`")),
     responses((status = OK, description = "The model", body = ModelAnswer)))]
 async fn get_model(State(api): State<Api>, Id(name): Id<String>) -> Answer<ModelAnswer> {
-    Ok(Json(ModelAnswer { model: model_named(&api, &name).await? }))
+    Ok(Json(ModelAnswer {
+        model: model_named(&api, &name).await?,
+    }))
 }
 
 /// Read how a model does against the formula, and its gate's verdict.
@@ -68,7 +85,11 @@ async fn get_model(State(api): State<Api>, Id(name): Id<String>) -> Answer<Model
     params(("modelId" = String, Path, description = "Its id, or its version as `v3`")),
     responses((status = OK, description = "The report", body = Report)))]
 async fn get_shadow_report(State(api): State<Api>, Id(name): Id<String>) -> Answer<Report> {
-    Ok(Json(api.store().model_report(&model_named(&api, &name).await?, rules(&api)).await?))
+    Ok(Json(
+        api.store()
+            .model_report(&model_named(&api, &name).await?, rules(&api))
+            .await?,
+    ))
 }
 
 /// Read who places, and why.
@@ -97,7 +118,11 @@ async fn set_pin(
     JsonBody(PinRequest { pin }): JsonBody<PinRequest>,
 ) -> Answer<Routing> {
     if let Pin::Version(version) = pin {
-        let model = api.store().model(version).await?.ok_or_else(ApiError::not_found)?;
+        let model = api
+            .store()
+            .model(version)
+            .await?
+            .ok_or_else(ApiError::not_found)?;
         if let Some(flaw) = model.flaw() {
             return Err(ApiError::new(
                 StatusCode::UNPROCESSABLE_ENTITY,

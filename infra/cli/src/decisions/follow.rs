@@ -37,7 +37,8 @@ impl Printed {
         let known = self.made_at_and_open.get(&decision.id);
         let is_news = known.is_none_or(|(_, was_open)| *was_open && !open);
         if is_news {
-            self.made_at_and_open.insert(decision.id.clone(), (decision.created_at, open));
+            self.made_at_and_open
+                .insert(decision.id.clone(), (decision.created_at, open));
         }
         is_news
     }
@@ -45,15 +46,23 @@ impl Printed {
     /// Moves the floor up to the oldest time at which there can still be news.
     fn advance(&mut self) {
         let all = || self.made_at_and_open.values();
-        let Some(newest) = all().map(|(at, _)| *at).max() else { return };
+        let Some(newest) = all().map(|(at, _)| *at).max() else {
+            return;
+        };
         let awaited = all().filter(|(at, open)| *open && newest.since(*at) < OUTCOME_WITHIN);
-        self.floor = self.floor.max(Some(awaited.map(|(at, _)| *at).fold(newest - OVERLAP, Time::min)));
-        self.made_at_and_open.retain(|_, (at, _)| Some(*at) >= self.floor);
+        self.floor = self.floor.max(Some(
+            awaited.map(|(at, _)| *at).fold(newest - OVERLAP, Time::min),
+        ));
+        self.made_at_and_open
+            .retain(|_, (at, _)| Some(*at) >= self.floor);
     }
 }
 
 pub(super) async fn run(mut selection: Selection, backlog: Limit, names: &Names) -> Result<()> {
-    let mut printed = Printed { floor: selection.filter.since, ..Printed::default() };
+    let mut printed = Printed {
+        floor: selection.filter.since,
+        ..Printed::default()
+    };
     let backlog = paging::rows(|| selection.without_candidates(), "decisions", backlog).await?;
     for row in backlog.rows.iter().rev() {
         let decision: Decision = serde_json::from_str(row.get())?;
@@ -68,20 +77,21 @@ pub(super) async fn run(mut selection: Selection, backlog: Limit, names: &Names)
         selection.filter.since = printed.floor;
         let pages = 1 + printed.made_at_and_open.len() / paging::MAX_PAGE;
         tokio::time::sleep(POLL_EVERY * pages as u32).await;
-        let recent = match paging::rows(|| selection.without_candidates(), "decisions", Limit::NONE).await {
-            Err(error) if error.downcast_ref().is_some_and(Failure::is_passing) => {
-                if !std::mem::replace(&mut failing, true) {
-                    eprintln!("still trying: {}", output::plain(&error.to_string()));
+        let recent =
+            match paging::rows(|| selection.without_candidates(), "decisions", Limit::NONE).await {
+                Err(error) if error.downcast_ref().is_some_and(Failure::is_passing) => {
+                    if !std::mem::replace(&mut failing, true) {
+                        eprintln!("still trying: {}", output::plain(&error.to_string()));
+                    }
+                    continue;
                 }
-                continue;
-            }
-            recent => recent?,
-        };
+                recent => recent?,
+            };
         failing = false;
         for row in recent.rows.iter().rev() {
             let decision: Decision = serde_json::from_str(row.get())?;
-            let left_out =
-                Some(decision.created_at) <= cut_at && !printed.made_at_and_open.contains_key(&decision.id);
+            let left_out = Some(decision.created_at) <= cut_at
+                && !printed.made_at_and_open.contains_key(&decision.id);
             if !left_out && printed.is_news(&decision) {
                 print(&decision, row, &selection, names)?;
             }
@@ -124,13 +134,19 @@ mod tests {
     #[test]
     fn the_floor_waits_for_an_open_decision_but_not_for_ever() {
         let mut printed = Printed::default();
-        let floors =
-            [decision(1, 100, None), decision(2, 400, Some("claimed")), decision(3, 800, Some("claimed"))]
-                .map(|next| {
-                    printed.is_news(&next);
-                    printed.advance();
-                    printed.floor.unwrap().as_seconds()
-                });
-        assert_eq!((floors, printed.made_at_and_open.len()), ([70, 100, 770], 1));
+        let floors = [
+            decision(1, 100, None),
+            decision(2, 400, Some("claimed")),
+            decision(3, 800, Some("claimed")),
+        ]
+        .map(|next| {
+            printed.is_news(&next);
+            printed.advance();
+            printed.floor.unwrap().as_seconds()
+        });
+        assert_eq!(
+            (floors, printed.made_at_and_open.len()),
+            ([70, 100, 770], 1)
+        );
     }
 }

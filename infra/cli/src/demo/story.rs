@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 use itertools::Itertools;
 use placement::{
-    AgentId, Candidate, CardRef, Decision, DecisionId, Filter, NoChoice, Status, SuggestionId, Terms, Time,
+    AgentId, Candidate, CardRef, Decision, DecisionId, Filter, NoChoice, Status, SuggestionId,
+    Terms, Time,
 };
 use sim::{Run, Sim, State};
 use wire::decisions::{DecisionPage, FullDecision};
@@ -43,7 +44,16 @@ impl Story {
     pub fn new(sim: Sim, client: Client) -> Self {
         let start = sim.world().now();
         let (decided, settled, suggested) = Default::default();
-        Self { sim, client, start, runs: 0, decided, settled, suggested, verbs: Vec::new() }
+        Self {
+            sim,
+            client,
+            start,
+            runs: 0,
+            decided,
+            settled,
+            suggested,
+            verbs: Vec::new(),
+        }
     }
 
     /// Prints what has happened since the last call.
@@ -51,7 +61,10 @@ impl Story {
         // Claims are read first, so that none is told before the decision that led to it.
         let runs = self.sim.world().runs()[self.runs..].to_vec();
         self.runs += runs.len();
-        let newest = self.client.get("/v1/decisions").query(&[("limit", DECISIONS_READ)]);
+        let newest = self
+            .client
+            .get("/v1/decisions")
+            .query(&[("limit", DECISIONS_READ)]);
         let page: DecisionPage = newest.send().await?.json()?;
         let advice: SuggestionList = self.client.get("/v1/suggestions").send().await?.json()?;
 
@@ -72,7 +85,10 @@ impl Story {
         }
         for Line { at, verb, text } in lines.into_iter().sorted_by_key(|line| line.at) {
             self.verbs.push(verb);
-            output::print(&format!("{:5.1}s  {verb:<12} {text}", at.since(self.start).as_secs_f64()))?;
+            output::print(&format!(
+                "{:5.1}s  {verb:<12} {text}",
+                at.since(self.start).as_secs_f64()
+            ))?;
         }
         Ok(())
     }
@@ -81,14 +97,35 @@ impl Story {
     pub fn summary(&self) -> String {
         let world = self.sim.world();
         let told = |verb| self.verbs.iter().filter(|told| **told == verb).count();
-        let finished = world.cards().iter().filter(|card| card.state == State::Completed).count();
-        let under_hold = world.runs().iter().filter(|run| run.under_hold.is_some()).count();
+        let finished = world
+            .cards()
+            .iter()
+            .filter(|card| card.state == State::Completed)
+            .count();
+        let under_hold = world
+            .runs()
+            .iter()
+            .filter(|run| run.under_hold.is_some())
+            .count();
         output::fields([
-            ("Cards", format!("{} came, {finished} finished", world.cards().len())),
-            ("Holds", format!("{} made, {} passed on", world.hold_history().len(), told("passed on"))),
+            (
+                "Cards",
+                format!("{} came, {finished} finished", world.cards().len()),
+            ),
+            (
+                "Holds",
+                format!(
+                    "{} made, {} passed on",
+                    world.hold_history().len(),
+                    told("passed on")
+                ),
+            ),
             (
                 "Claims",
-                format!("{under_hold} under a hold, {} by plain pull", world.runs().len() - under_hold),
+                format!(
+                    "{under_hold} under a hold, {} by plain pull",
+                    world.runs().len() - under_hold
+                ),
             ),
             ("No-shows", told("no-show").to_string()),
             ("Suggestions", self.suggested.len().to_string()),
@@ -105,8 +142,19 @@ impl Story {
         let card = format!("{} ({})", self.title(&decision.card()), decision.stage_key);
         let (verb, what) = match &decision.chosen {
             Some(agent) => {
-                let verb = if decision.tier.is_some_and(|tier| tier.step > 1) { "passed on" } else { "held" };
-                (verb, format!("for {}: {}", name(agent), why_chosen(decision, agent, &candidates)))
+                let verb = if decision.tier.is_some_and(|tier| tier.step > 1) {
+                    "passed on"
+                } else {
+                    "held"
+                };
+                (
+                    verb,
+                    format!(
+                        "for {}: {}",
+                        name(agent),
+                        why_chosen(decision, agent, &candidates)
+                    ),
+                )
             }
             None if decision.reason == Some(NoChoice::AnyMatch) => {
                 ("left to pull", "has had its holds".into())
@@ -114,8 +162,16 @@ impl Story {
             None => ("left to pull", "suits no agent on the roster".into()),
         };
         let not = rejections(&candidates);
-        let aside = if not.is_empty() { not } else { format!("\n{:21}not {not}", "") };
-        Ok(Line { at: decision.created_at, verb, text: format!("{card} {what}{aside}") })
+        let aside = if not.is_empty() {
+            not
+        } else {
+            format!("\n{:21}not {not}", "")
+        };
+        Ok(Line {
+            at: decision.created_at,
+            verb,
+            text: format!("{card} {what}{aside}"),
+        })
     }
 
     /// Claims are told as they happen, which is before the dispatcher learns of them.
@@ -128,25 +184,62 @@ impl Story {
                 "no-show",
                 format!("{agent} was ready and idle and left {card}, so gets no hold for a while"),
             ),
-            status => {
-                ("hold ended", format!("{card} for {agent}: {status}, {}", output::or_dash(outcome.detail)))
-            }
+            status => (
+                "hold ended",
+                format!(
+                    "{card} for {agent}: {status}, {}",
+                    output::or_dash(outcome.detail)
+                ),
+            ),
         };
-        Some(Line { at: outcome.at?, verb, text })
+        Some(Line {
+            at: outcome.at?,
+            verb,
+            text,
+        })
     }
 
     fn claim(&self, run: &Run) -> Line {
-        let verb = if run.under_hold.is_some() { "claimed" } else { "pulled" };
+        let verb = if run.under_hold.is_some() {
+            "claimed"
+        } else {
+            "pulled"
+        };
         let waited = run.started_at.since(run.ready_at).as_secs_f64();
-        let text =
-            format!("{} ({}) by {} after {waited:.1} s", self.title(&run.card), run.stage, name(&run.agent));
-        Line { at: run.started_at, verb, text }
+        let text = format!(
+            "{} ({}) by {} after {waited:.1} s",
+            self.title(&run.card),
+            run.stage,
+            name(&run.agent)
+        );
+        Line {
+            at: run.started_at,
+            verb,
+            text,
+        }
     }
 
-    fn suggestion(&self, Suggestion { board_id, advice, first_seen_at, .. }: &Suggestion) -> Line {
+    fn suggestion(
+        &self,
+        Suggestion {
+            board_id,
+            advice,
+            first_seen_at,
+            ..
+        }: &Suggestion,
+    ) -> Line {
         let board = self.sim.world().board(board_id).name.clone();
-        let text = format!("{} on {board}\n{:21}{}", advice.kind, "", advice.content.trouble());
-        Line { at: *first_seen_at, verb: "suggestion", text }
+        let text = format!(
+            "{} on {board}\n{:21}{}",
+            advice.kind,
+            "",
+            advice.content.trouble()
+        );
+        Line {
+            at: *first_seen_at,
+            verb: "suggestion",
+            text,
+        }
     }
 }
 
@@ -155,9 +248,13 @@ fn why_chosen(decision: &Decision, chosen: &AgentId, candidates: &[Candidate]) -
     if let Some(yielded) = &decision.yielded {
         return format!("another card had more need of {}", name(&yielded.agent_id));
     }
-    let scored = candidates.iter().filter_map(|candidate| Some((candidate.agent_id(), candidate.score?)));
-    let mut ranked =
-        scored.sorted_by_key(|(_, score)| score.total).rev().skip_while(|(agent, _)| *agent != chosen);
+    let scored = candidates
+        .iter()
+        .filter_map(|candidate| Some((candidate.agent_id(), candidate.score?)));
+    let mut ranked = scored
+        .sorted_by_key(|(_, score)| score.total)
+        .rev()
+        .skip_while(|(agent, _)| *agent != chosen);
     let (Some((_, own)), Some((next, other))) = (ranked.next(), ranked.next()) else {
         return "the only one free and fit".into();
     };
@@ -176,11 +273,14 @@ fn why_chosen(decision: &Decision, chosen: &AgentId, candidates: &[Candidate]) -
 
 /// Each agent that works this lane and was rejected, with its most particular reason: the last.
 fn rejections(candidates: &[Candidate]) -> String {
-    let capable =
-        candidates.iter().filter(|candidate| candidate.is_member() && !candidate.fails(Filter::Capability));
+    let capable = candidates
+        .iter()
+        .filter(|candidate| candidate.is_member() && !candidate.fails(Filter::Capability));
     let mut reasons = capable.filter_map(|candidate| {
         let failed = candidate.filters.iter().rfind(|result| !result.passed)?;
-        let reason = std::iter::once(failed.reason?.to_string()).chain(failed.missing.clone()).join(": ");
+        let reason = std::iter::once(failed.reason?.to_string())
+            .chain(failed.missing.clone())
+            .join(": ");
         Some(format!("{} ({reason})", name(candidate.agent_id())))
     });
     reasons.join(", ")

@@ -41,18 +41,35 @@ pub async fn run(args: Args) -> Result<()> {
     let post = client.request(Method::POST, "/v1/accounts");
     let request = match args.command.unwrap_or(Command::List(args.limit)) {
         Command::List(limit) => return super::list(&args.remote, "accounts", limit, table).await,
-        Command::Create { name, wallet } => post.json(&NewAccount { name, wallet_address: wallet }),
+        Command::Create { name, wallet } => post.json(&NewAccount {
+            name,
+            wallet_address: wallet,
+        }),
         Command::Token { id } => post.segment(id).segment("token"),
     };
     let issued = |AccountWithToken { account, token }| {
-        eprintln!("The token of {} ({}). It is not shown again.", output::plain(&account.name), account.id);
+        eprintln!(
+            "The token of {} ({}). It is not shown again.",
+            output::plain(&account.name),
+            account.id
+        );
         token
     };
     request.show(issued).await
 }
 
 fn table(accounts: Vec<Account>) -> String {
-    let row = |account: Account| [account.id.to_string(), account.name, account.wallet_address.to_string()];
+    let row = |account: Account| {
+        [
+            account.id.to_string(),
+            account.name,
+            account.wallet_address.to_string(),
+        ]
+    };
     let if_empty = "No account yet. Make one with `superdispatch accounts create`.";
-    output::table(["account", "name", "wallet"], accounts.into_iter().map(row), if_empty)
+    output::table(
+        ["account", "name", "wallet"],
+        accounts.into_iter().map(row),
+        if_empty,
+    )
 }

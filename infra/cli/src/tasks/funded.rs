@@ -5,7 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use effects::Chance;
 use serde::Deserialize;
-use tasks::{Amount, Dispatch, PaymentTerms, PipelineId, Role, Status, Task, TaskId, TransactionHash};
+use tasks::{
+    Amount, Dispatch, PaymentTerms, PipelineId, Role, Status, Task, TaskId, TransactionHash,
+};
 
 use super::{Scope, logs};
 use crate::client::{Client, Method, Remote, Reply};
@@ -86,9 +88,15 @@ pub struct OneTask {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
     match args.command.unwrap_or(Command::List(args.list)) {
-        Command::List(List { status, scope, limit }) => {
+        Command::List(List {
+            status,
+            scope,
+            limit,
+        }) => {
             let request = || scope.get(&client, PATH).query(&[("status", status)]);
-            paging::rows(request, "tasks", limit).await?.show(&client, table)
+            paging::rows(request, "tasks", limit)
+                .await?
+                .show(&client, table)
         }
         Command::Show { id } => client.get(PATH).segment(id).show(describe).await,
         Command::Submit(args) => submit(&client, args).await,
@@ -105,8 +113,12 @@ async fn submit(client: &Client, args: Submit) -> Result<()> {
         transaction_hash: args.payment,
     };
     let key = args.key.unwrap_or_else(|| Chance::from_os().hex(12));
-    let sent =
-        client.request(Method::POST, PATH).header("idempotency-key", &key).json(&dispatch).send().await;
+    let sent = client
+        .request(Method::POST, PATH)
+        .header("idempotency-key", &key)
+        .json(&dispatch)
+        .send()
+        .await;
     let reply = sent.inspect_err(|failure| advise(failure, &key))?;
     if !args.wait {
         return reply.show(describe);
@@ -115,7 +127,10 @@ async fn submit(client: &Client, args: Submit) -> Result<()> {
     let ended = output::spinning("waiting for the pipeline", until_ended(client, id)).await;
     let ended = ended.with_context(|| format!("{id} is funded, but cannot be followed"))?;
     ended.show(describe)?;
-    ensure!(ended.json::<OneTask>()?.task.status == Status::Completed, "the task failed");
+    ensure!(
+        ended.json::<OneTask>()?.task.status == Status::Completed,
+        "the task failed"
+    );
     Ok(())
 }
 
@@ -126,11 +141,20 @@ fn advise(failure: &Failure, key: &str) {
         payment: PaymentTerms,
     }
     if failure.is_passing() {
-        eprintln!("The task may have been funded. Repeat this with --key {key}, and it is funded only once.");
+        eprintln!(
+            "The task may have been funded. Repeat this with --key {key}, and it is funded only once."
+        );
     } else if let Failure::Refused { body, .. } = failure
         && let Ok(Unpaid { payment }) = serde_json::from_str(body)
     {
-        let PaymentTerms { chain_id, from, to, price_per_task, confirmations, tokens } = payment;
+        let PaymentTerms {
+            chain_id,
+            from,
+            to,
+            price_per_task,
+            confirmations,
+            tokens,
+        } = payment;
         let tokens = itertools::join(tokens.iter().map(|token| token.address), " or ");
         eprintln!(
             "A task costs {price_per_task} FND: token {tokens} on chain {chain_id}, from {from} to {to}, \
@@ -153,13 +177,23 @@ pub async fn until_ended(client: &Client, id: TaskId) -> Result<Reply> {
 }
 
 fn status(task: &Task) -> String {
-    if task.refunded { format!("{}, refunded", task.status) } else { task.status.to_string() }
+    if task.refunded {
+        format!("{}, refunded", task.status)
+    } else {
+        task.status.to_string()
+    }
 }
 
 pub fn describe(OneTask { task }: OneTask) -> String {
     let fields = output::fields([
         ("Task", format!("{} ({})", task.title, task.id)),
-        ("Pipeline", format!("{}, as {}, for {} FND", task.agent_name, task.role, task.amount_fnd)),
+        (
+            "Pipeline",
+            format!(
+                "{}, as {}, for {} FND",
+                task.agent_name, task.role, task.amount_fnd
+            ),
+        ),
         ("Status", status(&task)),
         ("Result", output::or_dash(task.result.as_ref())),
     ]);
@@ -180,6 +214,12 @@ fn table(tasks: Vec<Task>) -> String {
             when::relative(task.created_at),
         ]
     };
-    let header = ["task", "title", "pipeline", "role", "fnd", "status", "funded"];
-    output::table(header, tasks.into_iter().map(row), "No task. Fund one with `superdispatch tasks submit`.")
+    let header = [
+        "task", "title", "pipeline", "role", "fnd", "status", "funded",
+    ];
+    output::table(
+        header,
+        tasks.into_iter().map(row),
+        "No task. Fund one with `superdispatch tasks submit`.",
+    )
 }

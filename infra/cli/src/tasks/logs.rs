@@ -35,25 +35,38 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
-    let filter = LogFilter { task_id: args.task, direction: args.direction, min_status: args.min_status };
+    let filter = LogFilter {
+        task_id: args.task,
+        direction: args.direction,
+        min_status: args.min_status,
+    };
     if args.export {
         return export(&client, &args.scope, &filter).await;
     }
-    paging::rows(|| args.scope.get(&client, PATH).query(&filter), "logs", args.limit)
-        .await?
-        .show(&client, table)
+    paging::rows(
+        || args.scope.get(&client, PATH).query(&filter),
+        "logs",
+        args.limit,
+    )
+    .await?
+    .show(&client, table)
 }
 
 /// Prints each page as it comes, so that a long export needs no memory.
 async fn export(client: &Client, scope: &Scope, filter: &LogFilter) -> Result<()> {
     let mut cursor = None;
     loop {
-        let request = scope.get(client, PATH).query(filter).query(&[("format", "jsonl"), ("limit", "200")]);
+        let request = scope
+            .get(client, PATH)
+            .query(filter)
+            .query(&[("format", "jsonl"), ("limit", "200")]);
         let page = request.query(&[("cursor", &cursor)]).send().await?;
         if !page.text.is_empty() {
             output::print_json(&page.text)?;
         }
-        let Some(next) = page.headers.get("x-next-cursor") else { return Ok(()) };
+        let Some(next) = page.headers.get("x-next-cursor") else {
+            return Ok(());
+        };
         cursor = Some(next.to_str()?.to_owned());
     }
 }
@@ -78,7 +91,11 @@ fn table(logs: Vec<RoutingLog>) -> String {
             payload(log),
         ]
     };
-    output::table(["time", "task", "direction", "status", "ms", "payload"], logs.iter().map(row), "No log.")
+    output::table(
+        ["time", "task", "direction", "status", "ms", "payload"],
+        logs.iter().map(row),
+        "No log.",
+    )
 }
 
 /// A task's logs, timed from its funding.
@@ -87,8 +104,16 @@ pub fn round_trip(task: &Task) -> String {
         let at = format!("+{} ms", log.timestamp.since(task.created_at).as_millis());
         match log.direction {
             Direction::Outbound => [at, format!("→ {}", log.meaning()), String::new()],
-            Direction::Inbound => [at, format!("← {} {}", log.status_code, log.meaning()), payload(log)],
+            Direction::Inbound => [
+                at,
+                format!("← {} {}", log.status_code, log.meaning()),
+                payload(log),
+            ],
         }
     };
-    output::table(["when", "round trip", "payload"], task.logs.iter().map(row), "")
+    output::table(
+        ["when", "round trip", "payload"],
+        task.logs.iter().map(row),
+        "",
+    )
 }

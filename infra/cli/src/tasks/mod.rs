@@ -86,5 +86,7 @@ async fn list<T: DeserializeOwned>(
     for_people: impl FnOnce(Vec<T>) -> String,
 ) -> Result<()> {
     let client = remote.client()?;
-    paging::rows(|| client.get(&format!("/v1/{field}")), field, limit).await?.show(&client, for_people)
+    paging::rows(|| client.get(&format!("/v1/{field}")), field, limit)
+        .await?
+        .show(&client, for_people)
 }

@@ -5,8 +5,8 @@ use effects::Time;
 use itertools::Itertools;
 use serde::Deserialize;
 use tasks::{
-    Address, Amount, Endpoint, Insights, NewPipeline, Pipeline, PipelineChange, PipelineId, RefundPolicy,
-    RegisteredPipeline, Role, RoleInsights,
+    Address, Amount, Endpoint, Insights, NewPipeline, Pipeline, PipelineChange, PipelineId,
+    RefundPolicy, RegisteredPipeline, Role, RoleInsights,
 };
 
 use crate::client::{Method, Remote};
@@ -104,12 +104,31 @@ struct OnePipeline {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
-    let patch = |which: Which, change| client.request(Method::PATCH, PATH).segment(which.id).json(&change);
-    let set_active =
-        |which, active| patch(which, PipelineChange { is_active: Some(active), ..Default::default() });
+    let patch = |which: Which, change| {
+        client
+            .request(Method::PATCH, PATH)
+            .segment(which.id)
+            .json(&change)
+    };
+    let set_active = |which, active| {
+        patch(
+            which,
+            PipelineChange {
+                is_active: Some(active),
+                ..Default::default()
+            },
+        )
+    };
     let request = match args.command.unwrap_or(Command::List(args.limit)) {
         Command::List(limit) => return super::list(&args.remote, "pipelines", limit, table).await,
-        Command::Register { name, endpoint, roles, price, pay_to, terms } => {
+        Command::Register {
+            name,
+            endpoint,
+            roles,
+            price,
+            pay_to,
+            terms,
+        } => {
             let new = NewPipeline {
                 name,
                 description: terms.description.unwrap_or_default(),
@@ -121,12 +140,29 @@ pub async fn run(args: Args) -> Result<()> {
                 refund_policy: terms.refunds,
                 deadline_seconds: terms.deadline_seconds,
             };
-            let registered = |RegisteredPipeline { pipeline, signing_secret }| {
-                format!("{}\nSigning secret, which is not shown again: {signing_secret}", describe(pipeline))
+            let registered = |RegisteredPipeline {
+                                  pipeline,
+                                  signing_secret,
+                              }| {
+                format!(
+                    "{}\nSigning secret, which is not shown again: {signing_secret}",
+                    describe(pipeline)
+                )
             };
-            return client.request(Method::POST, PATH).json(&new).show(registered).await;
+            return client
+                .request(Method::POST, PATH)
+                .json(&new)
+                .show(registered)
+                .await;
         }
-        Command::Change { which, name, endpoint, roles, price, terms } => {
+        Command::Change {
+            which,
+            name,
+            endpoint,
+            roles,
+            price,
+            terms,
+        } => {
             let change = PipelineChange {
                 name,
                 description: terms.description,
@@ -142,9 +178,14 @@ pub async fn run(args: Args) -> Result<()> {
         Command::Deactivate(which) => set_active(which, false),
         Command::Activate(which) => set_active(which, true),
         Command::Show(which) => client.get(PATH).segment(which.id),
-        Command::Sync(which) => client.request(Method::POST, PATH).segment(which.id).segment("sync"),
+        Command::Sync(which) => client
+            .request(Method::POST, PATH)
+            .segment(which.id)
+            .segment("sync"),
     };
-    request.show(|OnePipeline { pipeline }| describe(pipeline)).await
+    request
+        .show(|OnePipeline { pipeline }| describe(pipeline))
+        .await
 }
 
 fn state(pipeline: &Pipeline) -> String {
@@ -162,7 +203,13 @@ fn describe(pipeline: Pipeline) -> String {
         ("Description", pipeline.description),
         ("Roles", pipeline.roles.iter().join(", ")),
         ("Endpoint", pipeline.endpoint.to_string()),
-        ("Price", format!("{} FND, paid to {}", pipeline.price_per_task, pipeline.payment_address)),
+        (
+            "Price",
+            format!(
+                "{} FND, paid to {}",
+                pipeline.price_per_task, pipeline.payment_address
+            ),
+        ),
         ("Refunds", pipeline.refund_policy.to_string()),
         ("Deadline", format!("{} s", pipeline.deadline_seconds)),
         ("Completed", pipeline.task_count.to_string()),
@@ -203,25 +250,49 @@ pub struct InsightsArgs {
 pub async fn insights(args: InsightsArgs) -> Result<()> {
     let client = args.remote.client()?;
     let request = client.get(PATH).segment(args.which.id).segment("insights");
-    request.query(&[("since", args.since)]).show(insight_table).await
+    request
+        .query(&[("since", args.since)])
+        .show(insight_table)
+        .await
 }
 
 pub fn insight_table(insights: Insights) -> String {
     let row = |role: &RoleInsights| {
-        let failures =
-            role.failures_by_status.iter().map(|(status, count)| format!("{count} with {status}")).join(", ");
+        let failures = role
+            .failures_by_status
+            .iter()
+            .map(|(status, count)| format!("{count} with {status}"))
+            .join(", ");
         [
             role.role.to_string(),
             role.tasks.to_string(),
             role.completed.to_string(),
-            if failures.is_empty() { "0".into() } else { failures },
-            or_dash(role.duration_ms.map(|ms| format!("{} / {} / {}", ms.p50, ms.p90, ms.p99))),
+            if failures.is_empty() {
+                "0".into()
+            } else {
+                failures
+            },
+            or_dash(
+                role.duration_ms
+                    .map(|ms| format!("{} / {} / {}", ms.p50, ms.p90, ms.p99)),
+            ),
             role.earned_fnd.to_string(),
             or_dash(role.fnd_per_second),
         ]
     };
-    let header = ["role", "tasks", "completed", "failed", "p50 / p90 / p99 ms", "earned", "fnd/s"];
-    let note =
-        if insights.truncated { "\nOnly the newest tasks are counted: narrow it with --since." } else { "" };
+    let header = [
+        "role",
+        "tasks",
+        "completed",
+        "failed",
+        "p50 / p90 / p99 ms",
+        "earned",
+        "fnd/s",
+    ];
+    let note = if insights.truncated {
+        "\nOnly the newest tasks are counted: narrow it with --since."
+    } else {
+        ""
+    };
     output::table(header, insights.roles.iter().map(row), "No role.") + note
 }

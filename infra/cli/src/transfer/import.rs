@@ -22,9 +22,11 @@ const DEPLOYED_RATE: NonZeroU32 = NonZeroU32::new(500).unwrap();
 const RESUME: &str = "the import stopped part way: run it again to finish";
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Writes to the local data folder, or to a deployed environment when run as \
+#[command(
+    after_help = "Writes to the local data folder, or to a deployed environment when run as \
                         `infra/run.sh ENV superdispatch import FILE`.\n\
-                        It only adds, so a second run changes nothing.")]
+                        It only adds, so a second run changes nothing."
+)]
 pub struct ImportArgs {
     /// A file from `superdispatch export`, or superdispatch.sqlite
     file: PathBuf,
@@ -38,8 +40,13 @@ pub struct ImportArgs {
 
 pub async fn import(args: ImportArgs) -> anyhow::Result<()> {
     let path = &args.file;
-    anyhow::ensure!(!path.is_dir(), "{} is a folder: name the file in it", path.display());
-    let is_sqlite = open(path).and_then(|mut file| Ok(file.fill_buf()?.starts_with(reference::MAGIC)));
+    anyhow::ensure!(
+        !path.is_dir(),
+        "{} is a folder: name the file in it",
+        path.display()
+    );
+    let is_sqlite =
+        open(path).and_then(|mut file| Ok(file.fill_buf()?.starts_with(reference::MAGIC)));
     if is_sqlite.with_context(|| format!("cannot read {}", path.display()))? {
         import_reference(&args).await
     } else {
@@ -54,9 +61,15 @@ fn open(path: &Path) -> std::io::Result<BufReader<File>> {
 async fn import_reference(args: &ImportArgs) -> anyhow::Result<()> {
     let about_file = |error| anyhow!("{} {error}", args.file.display());
     let source = Reference::open(&args.file).map_err(about_file)?;
-    let contents = source.check(&progress("Checking", None)).map_err(about_file)?;
+    let contents = source
+        .check(&progress("Checking", None))
+        .map_err(about_file)?;
     if args.check {
-        println!("{} can be imported: it has {} decisions.", args.file.display(), contents.decisions);
+        println!(
+            "{} can be imported: it has {} decisions.",
+            args.file.display(),
+            contents.decisions
+        );
         return Ok(());
     }
     let tables = Tables::open().await?;
@@ -66,12 +79,19 @@ async fn import_reference(args: &ImportArgs) -> anyhow::Result<()> {
         let models = Tally::of(tables.store.import_models(contents.models).await?, offered);
         let mut pace = Pace::new(args, &tables, contents.decisions);
         let mut after = i64::MIN;
-        while let Some((records, last)) = source.decisions(after, RECORDS_A_BATCH).map_err(about_file)? {
-            pace.note(tables.store.import_decisions(records).await?).await;
+        while let Some((records, last)) = source
+            .decisions(after, RECORDS_A_BATCH)
+            .map_err(about_file)?
+        {
+            pace.note(tables.store.import_decisions(records).await?)
+                .await;
             after = last;
         }
         let decisions = pace.finish();
-        let suggestions = tables.store.import_suggestions(contents.suggestions).await?;
+        let suggestions = tables
+            .store
+            .import_suggestions(contents.suggestions)
+            .await?;
         if decisions.added > 0 {
             tables.store.relearn().await?;
         }
@@ -92,7 +112,9 @@ async fn import_export(args: &ImportArgs) -> anyhow::Result<()> {
     let about_file = |error: ArchiveError| anyhow!("{} {error}", args.file.display());
     let entries = || {
         let mut reader = ArchiveReader::open(open(&args.file)?).map_err(about_file)?;
-        anyhow::Ok(std::iter::from_fn(move || reader.next_entry().map_err(about_file).transpose()).fuse())
+        anyhow::Ok(
+            std::iter::from_fn(move || reader.next_entry().map_err(about_file).transpose()).fuse(),
+        )
     };
     let mut counts = BTreeMap::<TableName, usize>::new();
     for entry in progress("Checking", None).wrap_iter(entries()?) {
@@ -100,17 +122,31 @@ async fn import_export(args: &ImportArgs) -> anyhow::Result<()> {
     }
     let total = counts.values().sum();
     if args.check {
-        println!("{} can be imported: it has {total} items.", args.file.display());
+        println!(
+            "{} can be imported: it has {total} items.",
+            args.file.display()
+        );
         return Ok(());
     }
     let tables = Tables::open().await?;
     tables.store.read_format().await?;
-    counts.keys().try_for_each(|name| tables.named(*name).map(drop))?;
+    counts
+        .keys()
+        .try_for_each(|name| tables.named(*name).map(drop))?;
 
     let mut pace = Pace::new(args, &tables, total);
     let mut add = async |batch: Vec<Entry>| {
-        for (name, items) in batch.into_iter().map(|entry| (entry.table, entry.item)).into_group_map() {
-            pace.note(add_missing(tables.named(name)?, items).await.context(RESUME)?).await;
+        for (name, items) in batch
+            .into_iter()
+            .map(|entry| (entry.table, entry.item))
+            .into_group_map()
+        {
+            pace.note(
+                add_missing(tables.named(name)?, items)
+                    .await
+                    .context(RESUME)?,
+            )
+            .await;
         }
         anyhow::Ok(())
     };
@@ -151,7 +187,8 @@ impl Pace {
         self.tally += batch;
         self.bar.inc((batch.added + batch.kept) as u64);
         if let Some(rate) = self.rate {
-            sleep_until(self.batch_started + Duration::from_secs(batch.added as u64) / rate.get()).await;
+            sleep_until(self.batch_started + Duration::from_secs(batch.added as u64) / rate.get())
+                .await;
         }
         self.batch_started = Instant::now();
     }

@@ -30,10 +30,17 @@ impl Tables {
         let (placement, tasks) = match &deployed {
             Some(table) => {
                 let aws = Aws::from_environment(&effects).await;
-                (aws.table(table), name("SUPERDISPATCH_TASKS_TABLE")?.map(|name| aws.table(&name)))
+                (
+                    aws.table(table),
+                    name("SUPERDISPATCH_TASKS_TABLE")?.map(|name| aws.table(&name)),
+                )
             }
             None => {
-                let aws = environment.read(local::Storage::read)?.open(&effects).await?.tables;
+                let aws = environment
+                    .read(local::Storage::read)?
+                    .open(&effects)
+                    .await?
+                    .tables;
                 let (placement, tasks) = (aws.table(local::TABLE), aws.table(local::TASKS_TABLE));
                 placement.create_if_absent(store::SCHEMA).await?;
                 tasks.create_if_absent(tasks::SCHEMA).await?;
@@ -41,7 +48,12 @@ impl Tables {
             }
         };
         let store = Store::new(placement.clone(), effects.chance);
-        Ok(Self { placement, tasks, store, deployed: deployed.is_some() })
+        Ok(Self {
+            placement,
+            tasks,
+            store,
+            deployed: deployed.is_some(),
+        })
     }
 
     fn named(&self, name: TableName) -> anyhow::Result<&Table> {
@@ -57,11 +69,14 @@ impl Tables {
 /// A bar on standard error, if that is a terminal. Without a total it only counts.
 fn progress(doing: &'static str, total: Option<usize>) -> ProgressBar {
     let (bar, template) = match total {
-        Some(total) => {
-            (ProgressBar::new(total as u64), "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")
-        }
+        Some(total) => (
+            ProgressBar::new(total as u64),
+            "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left",
+        ),
         None => (ProgressBar::no_length(), "{msg} {human_pos}"),
     };
     let style = ProgressStyle::with_template(template).expect("both templates are well formed");
-    bar.with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear)
+    bar.with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
 }

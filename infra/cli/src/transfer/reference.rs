@@ -109,7 +109,9 @@ impl Reference {
 
     /// Reads every page and every row.
     pub fn check(&self, bar: &ProgressBar) -> Result<Contents, Refusal> {
-        let verdict: String = self.0.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        let verdict: String = self
+            .0
+            .query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if verdict != "ok" {
             return Err(Refusal::Damaged(verdict.replace('\n', " ")));
         }
@@ -127,7 +129,11 @@ impl Reference {
     }
 
     /// The next decisions after row `after`, and the row of the last, until there are none.
-    pub fn decisions(&self, after: i64, limit: usize) -> Result<Option<(Vec<Record>, i64)>, Refusal> {
+    pub fn decisions(
+        &self,
+        after: i64,
+        limit: usize,
+    ) -> Result<Option<(Vec<Record>, i64)>, Refusal> {
         let mut last = None;
         let records = self.rows(DECISIONS, (after, limit), |row| {
             let rowid: i64 = row.get(3)?;
@@ -148,7 +154,10 @@ impl Reference {
         parameters: impl Params,
         read: impl FnMut(&Row) -> Result<T, Refusal>,
     ) -> Result<Vec<T>, Refusal> {
-        self.0.prepare_cached(query)?.query_and_then(parameters, read)?.collect()
+        self.0
+            .prepare_cached(query)?
+            .query_and_then(parameters, read)?
+            .collect()
     }
 }
 

@@ -47,7 +47,11 @@ impl Functions {
         }
     }
 
-    pub(crate) async fn mount(self, platform: &mut Platform, base_url: &str) -> anyhow::Result<Dispatcher> {
+    pub(crate) async fn mount(
+        self,
+        platform: &mut Platform,
+        base_url: &str,
+    ) -> anyhow::Result<Dispatcher> {
         let shared = Shared {
             dispatcher: self.placing.mount(platform).await?,
             root_token_hash: platform.secret(&self.root_token_hash),

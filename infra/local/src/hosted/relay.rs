@@ -13,13 +13,19 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(reader: &mut Reader) -> Self {
-        Self { signing_key: settings::relay_secret(reader) }
+        Self {
+            signing_key: settings::relay_secret(reader),
+        }
     }
 
     pub fn mount(self, platform: &mut Platform, Shared { dispatcher, .. }: &Shared) {
         let key = platform.secret(&self.signing_key);
-        let routes =
-            relay::router(dispatcher.store.clone(), dispatcher.queue.clone(), key, platform.effects.clock);
+        let routes = relay::router(
+            dispatcher.store.clone(),
+            dispatcher.queue.clone(),
+            key,
+            platform.effects.clock,
+        );
         platform.on_requests("relay", relay::PATH, routes);
     }
 }

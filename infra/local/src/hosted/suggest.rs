@@ -9,7 +9,11 @@ use suggest::{AdviceSettings, Adviser};
 use super::Shared;
 use crate::platform::{Function, Platform};
 
-const SUGGEST: Function = Function { name: "suggest", timeout: Duration::from_mins(5), concurrency: 1 };
+const SUGGEST: Function = Function {
+    name: "suggest",
+    timeout: Duration::from_mins(5),
+    concurrency: 1,
+};
 const SCHEDULE: Duration = Duration::from_mins(1);
 
 /// What it reads from the environment.
@@ -32,9 +36,11 @@ impl Settings {
             platform.effects.clock,
             dispatcher.metrics.clone(),
         );
-        platform.on_schedule(SUGGEST, SCHEDULE, move |_: IgnoredAny, deadline| async move {
-            adviser.on_schedule(deadline).await
-        });
+        platform.on_schedule(
+            SUGGEST,
+            SCHEDULE,
+            move |_: IgnoredAny, deadline| async move { adviser.on_schedule(deadline).await },
+        );
         Ok(())
     }
 }

@@ -12,8 +12,11 @@ use crate::TASKS_TABLE;
 use crate::platform::{Function, Platform};
 
 /// A batch waits for its slowest pipeline, so many must be able to wait at once.
-const TASK_DISPATCH: Function =
-    Function { name: "task-dispatch", timeout: Duration::from_mins(1), concurrency: 256 };
+const TASK_DISPATCH: Function = Function {
+    name: "task-dispatch",
+    timeout: Duration::from_mins(1),
+    concurrency: 256,
+};
 const CHECK_SCHEDULE: Duration = Duration::from_mins(1);
 
 /// What they read from the environment.
@@ -40,10 +43,20 @@ impl Settings {
     }
 
     pub async fn mount(self, platform: &mut Platform, shared: &Shared) -> anyhow::Result<()> {
-        let Some(chain) = self.chain else { return Ok(()) };
-        let (table, queue) =
-            (platform.table(TASKS_TABLE, tasks::SCHEMA).await?, platform.queue(TASK_DISPATCH).await?);
-        let tasks = Tasks::new(self.push, table, queue.clone(), &platform.effects, self.metrics)?;
+        let Some(chain) = self.chain else {
+            return Ok(());
+        };
+        let (table, queue) = (
+            platform.table(TASKS_TABLE, tasks::SCHEMA).await?,
+            platform.queue(TASK_DISPATCH).await?,
+        );
+        let tasks = Tasks::new(
+            self.push,
+            table,
+            queue.clone(),
+            &platform.effects,
+            self.metrics,
+        )?;
 
         let rpc_url = platform.secret(&chain.rpc_url);
         let routes = task_api::router(TaskApi {
@@ -55,7 +68,10 @@ impl Settings {
             platform.on_requests("task-api", prefix, routes.clone());
         }
 
-        let worker = Worker { tasks, public_url: self.public_url.unwrap_or_else(|| shared.base_url.clone()) };
+        let worker = Worker {
+            tasks,
+            public_url: self.public_url.unwrap_or_else(|| shared.base_url.clone()),
+        };
         let work = move |trigger, deadline| async move { worker.handle(trigger, deadline).await };
         platform.on_messages(TASK_DISPATCH, &queue, work.clone());
         platform.on_schedule(TASK_DISPATCH, CHECK_SCHEDULE, work);

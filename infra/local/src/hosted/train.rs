@@ -8,7 +8,11 @@ use train::{TrainSettings, Trainer};
 use super::Shared;
 use crate::platform::{Function, Platform};
 
-pub const TRAIN: Function = Function { name: "train", timeout: Duration::from_mins(10), concurrency: 2 };
+pub const TRAIN: Function = Function {
+    name: "train",
+    timeout: Duration::from_mins(10),
+    concurrency: 2,
+};
 const SCHEDULE: Duration = Duration::from_mins(5);
 
 /// What it reads from the environment.

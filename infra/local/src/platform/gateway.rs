@@ -29,24 +29,32 @@ impl Gateway {
             prefix: prefix.trim_end_matches('/'),
             routes: routes.with_state(()),
         });
-        self.0.sort_by_key(|integration| Reverse(integration.prefix.len()));
+        self.0
+            .sort_by_key(|integration| Reverse(integration.prefix.len()));
     }
 
     pub fn into_router(self) -> Router {
         let gateway = Arc::new(self);
         Router::new().fallback(async move |mut request: Request| {
-            let Some(Integration { function, routes, .. }) = gateway.integration_for(request.uri().path())
+            let Some(Integration {
+                function, routes, ..
+            }) = gateway.integration_for(request.uri().path())
             else {
                 return StatusCode::NOT_FOUND.into_response();
             };
             *request.headers_mut() = joined(request.headers());
-            RUNNING.scope(function, routes.clone().oneshot(request)).await.into_response()
+            RUNNING
+                .scope(function, routes.clone().oneshot(request))
+                .await
+                .into_response()
         })
     }
 
     fn integration_for(&self, path: &str) -> Option<&Integration> {
-        let covers =
-            |prefix| path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let covers = |prefix| {
+            path.strip_prefix(prefix)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
         self.0.iter().find(|integration| covers(integration.prefix))
     }
 }
@@ -54,8 +62,20 @@ impl Gateway {
 /// One value for each name: a function on AWS never sees a header twice.
 fn joined(headers: &HeaderMap) -> HeaderMap {
     let join = |name| {
-        let values: Vec<_> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
-        HeaderValue::from_bytes(&values.join(if name == COOKIE { b"; ".as_slice() } else { b"," })).ok()
+        let values: Vec<_> = headers
+            .get_all(name)
+            .iter()
+            .map(HeaderValue::as_bytes)
+            .collect();
+        HeaderValue::from_bytes(&values.join(if name == COOKIE {
+            b"; ".as_slice()
+        } else {
+            b","
+        }))
+        .ok()
     };
-    headers.keys().filter_map(|name| Some((name.clone(), join(name)?))).collect()
+    headers
+        .keys()
+        .filter_map(|name| Some((name.clone(), join(name)?)))
+        .collect()
 }

@@ -32,8 +32,11 @@ pub struct Function {
 pub trait Handler<Event>: Clone + Send + Sync + 'static {
     type Answer: Send;
 
-    fn call(&self, event: Value, deadline: Time)
-    -> impl Future<Output = Result<Self::Answer, String>> + Send;
+    fn call(
+        &self,
+        event: Value,
+        deadline: Time,
+    ) -> impl Future<Output = Result<Self::Answer, String>> + Send;
 }
 
 impl<F, Event, Outcome, Answer, Error> Handler<Event> for F
@@ -47,9 +50,11 @@ where
     type Answer = Answer;
 
     async fn call(&self, event: Value, deadline: Time) -> Result<Answer, String> {
-        let event =
-            serde_json::from_value(event).map_err(|error| format!("cannot read its event: {error}"))?;
-        self.clone()(event, deadline).await.map_err(|error| format!("{error:#}"))
+        let event = serde_json::from_value(event)
+            .map_err(|error| format!("cannot read its event: {error}"))?;
+        self.clone()(event, deadline)
+            .await
+            .map_err(|error| format!("{error:#}"))
     }
 }
 

@@ -36,7 +36,10 @@ pub struct Backend {
 
 impl From<Aws> for Backend {
     fn from(aws: Aws) -> Self {
-        Self { tables: aws.clone(), queues: aws }
+        Self {
+            tables: aws.clone(),
+            queues: aws,
+        }
     }
 }
 
@@ -59,7 +62,13 @@ pub struct Triggers {
 impl Platform {
     pub fn new(backend: Backend, effects: Effects) -> Self {
         let stopping = CancellationToken::new();
-        Self { backend, effects, gateway: Gateway::default(), triggers: Vec::new(), stopping }
+        Self {
+            backend,
+            effects,
+            gateway: Gateway::default(),
+            triggers: Vec::new(),
+            stopping,
+        }
     }
 
     /// The table `name`, made if need be.
@@ -72,8 +81,12 @@ impl Platform {
     /// The queue that feeds `function`, made if need be, with its dead-letter queue.
     pub async fn queue<M>(&self, function: Function) -> Result<Queue<M>, AwsError> {
         let queues = &self.backend.queues;
-        let url = embedded::make_queue(queues, &function.queue_name(), function.timeout + VISIBILITY_MARGIN)
-            .await?;
+        let url = embedded::make_queue(
+            queues,
+            &function.queue_name(),
+            function.timeout + VISIBILITY_MARGIN,
+        )
+        .await?;
         Ok(queues.queue(&url))
     }
 
@@ -94,8 +107,14 @@ impl Platform {
         queue: &Queue<M>,
         handler: impl Handler<Event, Answer = SqsBatchResponse>,
     ) {
-        let poller = poller::Poller::new(&self.backend.queues, queue.url(), function, self.effects.clock);
-        self.triggers.push(Box::pin(poller.run(handler, self.stopping.clone())));
+        let poller = poller::Poller::new(
+            &self.backend.queues,
+            queue.url(),
+            function,
+            self.effects.clock,
+        );
+        self.triggers
+            .push(Box::pin(poller.run(handler, self.stopping.clone())));
     }
 
     /// Invokes `handler` with a scheduled event at launch, and then once in each `interval`.
@@ -105,14 +124,26 @@ impl Platform {
         interval: Duration,
         handler: impl Handler<Event>,
     ) {
-        let firing = schedule::run(function, interval, handler, self.effects.clock, self.stopping.clone());
+        let firing = schedule::run(
+            function,
+            interval,
+            handler,
+            self.effects.clock,
+            self.stopping.clone(),
+        );
         self.triggers.push(Box::pin(firing));
     }
 
     /// Starts the triggers, and gives all routes as one.
     pub fn launch(self) -> (Router, Triggers) {
         let tasks = self.triggers.into_iter().collect();
-        (self.gateway.into_router(), Triggers { tasks, stopping: self.stopping })
+        (
+            self.gateway.into_router(),
+            Triggers {
+                tasks,
+                stopping: self.stopping,
+            },
+        )
     }
 }
 

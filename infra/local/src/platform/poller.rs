@@ -30,10 +30,21 @@ pub struct Poller {
 
 impl Poller {
     pub fn new(aws: &Aws, url: &str, function: Function, clock: Clock) -> Self {
-        let timeouts =
-            TimeoutConfig::builder().operation_attempt_timeout(POLL_TIMEOUT).operation_timeout(POLL_TIMEOUT);
-        let config = aws.sqs().config().to_builder().timeout_config(timeouts.build()).build();
-        Self { sqs: Client::from_conf(config), url: url.to_owned(), function, clock }
+        let timeouts = TimeoutConfig::builder()
+            .operation_attempt_timeout(POLL_TIMEOUT)
+            .operation_timeout(POLL_TIMEOUT);
+        let config = aws
+            .sqs()
+            .config()
+            .to_builder()
+            .timeout_config(timeouts.build())
+            .build();
+        Self {
+            sqs: Client::from_conf(config),
+            url: url.to_owned(),
+            function,
+            clock,
+        }
     }
 
     /// Polls whenever the function has room for another batch.
@@ -61,12 +72,20 @@ impl Poller {
                 .max_number_of_messages(BATCH_SIZE)
                 .wait_time_seconds(LONG_POLL_SECONDS)
                 .message_system_attribute_names(MessageSystemAttributeName::All);
-            match request.send().await.map(|answer| answer.messages.unwrap_or_default()) {
+            match request
+                .send()
+                .await
+                .map(|answer| answer.messages.unwrap_or_default())
+            {
                 Ok(messages) if messages.is_empty() => failing = false,
                 Ok(messages) => return messages,
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
-                        tracing::error!("{}: {}", self.function.name, AwsError::from_sdk("poll", &error));
+                        tracing::error!(
+                            "{}: {}",
+                            self.function.name,
+                            AwsError::from_sdk("poll", &error)
+                        );
                     }
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 }
@@ -81,8 +100,15 @@ impl Poller {
         handler: impl Handler<Event, Answer = SqsBatchResponse>,
     ) {
         let event = json!({"Records": messages.iter().map(record).collect::<Vec<_>>()});
-        let Some(answer) = self.function.invoke(&handler, event, self.clock).await else { return };
-        let failed = |id| answer.batch_item_failures.iter().any(|failure| failure.item_identifier == id);
+        let Some(answer) = self.function.invoke(&handler, event, self.clock).await else {
+            return;
+        };
+        let failed = |id| {
+            answer
+                .batch_item_failures
+                .iter()
+                .any(|failure| failure.item_identifier == id)
+        };
         let handled: Vec<_> = (messages.iter().enumerate())
             .filter(|(_, message)| !message.message_id().is_some_and(failed))
             .filter_map(|(position, message)| {
@@ -93,7 +119,11 @@ impl Poller {
         if handled.is_empty() {
             return;
         }
-        let request = self.sqs.delete_message_batch().queue_url(&self.url).set_entries(Some(handled));
+        let request = self
+            .sqs
+            .delete_message_batch()
+            .queue_url(&self.url)
+            .set_entries(Some(handled));
         if let Err(error) = request.send().await {
             tracing::warn!(
                 "{}: {}",
@@ -106,7 +136,9 @@ impl Poller {
 
 fn record(message: &Message) -> Value {
     let attributes = message.attributes().into_iter().flatten();
-    let attributes: Map<_, _> = attributes.map(|(name, value)| (name.to_string(), json!(value))).collect();
+    let attributes: Map<_, _> = attributes
+        .map(|(name, value)| (name.to_string(), json!(value)))
+        .collect();
     json!({
         "messageId": message.message_id(),
         "receiptHandle": message.receipt_handle(),

@@ -13,26 +13,43 @@ use tower::ServiceExt;
 
 use super::*;
 
-const WORKER: Function = Function { name: "worker", timeout: Duration::from_secs(10), concurrency: 2 };
+const WORKER: Function = Function {
+    name: "worker",
+    timeout: Duration::from_secs(10),
+    concurrency: 2,
+};
 
 async fn platform() -> Platform {
     let embedded = Embedded::in_memory();
     let clock = Clock::starting_at(Time::default());
-    let effects = Effects { clock, chance: Chance::seeded(1), http: Arc::new(embedded.clone()) };
+    let effects = Effects {
+        clock,
+        chance: Chance::seeded(1),
+        http: Arc::new(embedded.clone()),
+    };
     Platform::new(embedded.aws(&effects).await.into(), effects)
 }
 
 /// A queue whose messages say how their handler behaves, and the second at which each handling began.
-async fn worker() -> (Queue<&'static str>, Triggers, Arc<Mutex<Vec<(i64, String)>>>) {
+async fn worker() -> (
+    Queue<&'static str>,
+    Triggers,
+    Arc<Mutex<Vec<(i64, String)>>>,
+) {
     let mut platform = platform().await;
-    let (queue, clock) = (platform.queue(WORKER).await.unwrap(), platform.effects.clock);
+    let (queue, clock) = (
+        platform.queue(WORKER).await.unwrap(),
+        platform.effects.clock,
+    );
     let log = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&log);
     platform.on_messages(WORKER, &queue, async move |event: SqsEvent, _| {
         let batch = Batch::<String>::read(event);
         let mut unhandled = Vec::new();
         for (id, word) in &batch.messages {
-            seen.lock().unwrap().push((clock.now().as_seconds(), word.clone()));
+            seen.lock()
+                .unwrap()
+                .push((clock.now().as_seconds(), word.clone()));
             match word.as_str() {
                 "fail" => unhandled.push(id.clone()),
                 "slow" => sleep(Duration::from_secs(4)).await,
@@ -49,9 +66,21 @@ async fn worker() -> (Queue<&'static str>, Triggers, Arc<Mutex<Vec<(i64, String)
 #[tokio::test(start_paused = true)]
 async fn only_the_reported_message_of_a_batch_comes_again() {
     let (queue, _triggers, log) = worker().await;
-    queue.send_all(vec![("fail", Duration::from_secs(1)), ("fine", Duration::from_secs(1))]).await.unwrap();
+    queue
+        .send_all(vec![
+            ("fail", Duration::from_secs(1)),
+            ("fine", Duration::from_secs(1)),
+        ])
+        .await
+        .unwrap();
     sleep(Duration::from_mins(5)).await;
-    let times = |wanted| log.lock().unwrap().iter().filter(|(_, word)| word == wanted).count();
+    let times = |wanted| {
+        log.lock()
+            .unwrap()
+            .iter()
+            .filter(|(_, word)| word == wanted)
+            .count()
+    };
     assert_eq!((times("fine"), times("fail")), (1, 5));
 }
 
@@ -62,7 +91,12 @@ async fn a_panic_or_a_timeout_ends_only_its_own_invocation() {
         queue.send(word, Duration::ZERO).await.unwrap();
         queue.send("fine", Duration::from_secs(2)).await.unwrap();
         sleep(Duration::from_secs(20)).await;
-        let words: Vec<_> = log.lock().unwrap().iter().map(|(_, word)| word.clone()).collect();
+        let words: Vec<_> = log
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(_, word)| word.clone())
+            .collect();
         assert_eq!(words, [word, "fine", word]);
     }
 }
@@ -77,7 +111,14 @@ async fn batches_run_side_by_side_up_to_the_limit_and_finishing_waits_for_them()
     }
     sleep(Duration::from_secs(2)).await;
     triggers.finish().await;
-    assert_eq!(log.lock().unwrap().iter().map(|(second, _)| *second).collect::<Vec<_>>(), [0, 1, 4]);
+    assert_eq!(
+        log.lock()
+            .unwrap()
+            .iter()
+            .map(|(second, _)| *second)
+            .collect::<Vec<_>>(),
+        [0, 1, 4]
+    );
     assert_eq!(started.elapsed().as_secs(), 8);
 }
 
@@ -89,7 +130,9 @@ async fn a_schedule_fires_at_launch_and_outlives_a_failure() {
         WORKER,
         Duration::from_mins(1),
         async move |event: EventBridgeEvent, deadline: Time| {
-            fired.send((event.time.unwrap().timestamp(), deadline.as_seconds())).unwrap();
+            fired
+                .send((event.time.unwrap().timestamp(), deadline.as_seconds()))
+                .unwrap();
             Err::<(), _>("as always")
         },
     );
@@ -104,16 +147,28 @@ async fn a_request_reaches_the_longest_prefix_with_its_repeated_headers_joined()
     let mut platform = platform().await;
     for (prefix, name) in [("/", "rest"), ("/v1/relay", "relay")] {
         let echo = async move |headers: HeaderMap| {
-            format!("{} {}", running_function().unwrap(), headers["x-twice"].to_str().unwrap())
+            format!(
+                "{} {}",
+                running_function().unwrap(),
+                headers["x-twice"].to_str().unwrap()
+            )
         };
         platform.on_requests(name, prefix, Router::new().fallback(echo));
     }
     let (routes, _) = platform.launch();
-    for (path, expected) in
-        [("/v1/relay/events", "relay a,b"), ("/v1/relayed", "rest a,b"), ("/", "rest a,b")]
-    {
-        let request = http::Request::get(path).header("X-Twice", "a").header("x-twice", "b");
-        let answer = routes.clone().oneshot(request.body(Body::empty()).unwrap()).await.unwrap();
+    for (path, expected) in [
+        ("/v1/relay/events", "relay a,b"),
+        ("/v1/relayed", "rest a,b"),
+        ("/", "rest a,b"),
+    ] {
+        let request = http::Request::get(path)
+            .header("X-Twice", "a")
+            .header("x-twice", "b");
+        let answer = routes
+            .clone()
+            .oneshot(request.body(Body::empty()).unwrap())
+            .await
+            .unwrap();
         assert_eq!(to_bytes(answer.into_body(), 100).await.unwrap(), expected);
     }
 }

@@ -6,8 +6,15 @@ use crate::{Lesson, RunEnd, rows};
 
 /// `oak` and `ash` are eligible, and `elm` is busy.
 fn pool() -> Candidates {
-    let terms = Terms { stage_record: Some(0.75), success_rate: 0.8, since_last_dispatch_s: 0 };
-    candidates(&[("oak".into(), terms), ("ash".into(), Terms::default())], &[("elm".into(), Filter::Idle)])
+    let terms = Terms {
+        stage_record: Some(0.75),
+        success_rate: 0.8,
+        since_last_dispatch_s: 0,
+    };
+    candidates(
+        &[("oak".into(), terms), ("ash".into(), Terms::default())],
+        &[("elm".into(), Filter::Idle)],
+    )
 }
 
 fn held_for_oak(status: Status, by: Option<&str>) -> Decision {
@@ -15,40 +22,113 @@ fn held_for_oak(status: Status, by: Option<&str>) -> Decision {
 }
 
 fn row_of(agent: &str, decision: &Decision, run: RunEnd) -> Value {
-    rows(decision, &pool(), run).map(|row| json!(row)).find(|row| row["agentId"] == agent).unwrap()
+    rows(decision, &pool(), run)
+        .map(|row| json!(row))
+        .find(|row| row["agentId"] == agent)
+        .unwrap()
 }
 
 #[test]
 fn each_outcome_gives_its_label_and_target_and_only_the_held_agent_a_success() {
     use {RunEnd::*, Status::*};
     for (status, by, run, agent, wanted) in [
-        (Claimed, Some("oak"), Succeeded, "oak", json!(["won-claimed", 1, 1])),
-        (Claimed, Some("oak"), Failed, "oak", json!(["won-claimed", 1, 0])),
-        (Claimed, Some("oak"), Unknown, "oak", json!(["won-claimed", 1, 1])),
-        (Claimed, Some("oak"), Succeeded, "ash", json!(["lost", null, null])),
-        (ClaimedByOther, Some("ash"), Succeeded, "oak", json!(["won-claimed-by-other", 0, 0])),
-        (ClaimedByOther, Some("ash"), Succeeded, "ash", json!(["lost-claimed", 1, null])),
-        (ClaimedByOther, Some("elm"), Succeeded, "elm", json!(["lost-claimed", null, null])),
+        (
+            Claimed,
+            Some("oak"),
+            Succeeded,
+            "oak",
+            json!(["won-claimed", 1, 1]),
+        ),
+        (
+            Claimed,
+            Some("oak"),
+            Failed,
+            "oak",
+            json!(["won-claimed", 1, 0]),
+        ),
+        (
+            Claimed,
+            Some("oak"),
+            Unknown,
+            "oak",
+            json!(["won-claimed", 1, 1]),
+        ),
+        (
+            Claimed,
+            Some("oak"),
+            Succeeded,
+            "ash",
+            json!(["lost", null, null]),
+        ),
+        (
+            ClaimedByOther,
+            Some("ash"),
+            Succeeded,
+            "oak",
+            json!(["won-claimed-by-other", 0, 0]),
+        ),
+        (
+            ClaimedByOther,
+            Some("ash"),
+            Succeeded,
+            "ash",
+            json!(["lost-claimed", 1, null]),
+        ),
+        (
+            ClaimedByOther,
+            Some("elm"),
+            Succeeded,
+            "elm",
+            json!(["lost-claimed", null, null]),
+        ),
         (Expired, None, Unknown, "oak", json!(["won-expired", 0, 0])),
-        (Superseded, None, Unknown, "oak", json!(["void", null, null])),
-        (NotReserved, None, Unknown, "ash", json!(["void", null, null])),
+        (
+            Superseded,
+            None,
+            Unknown,
+            "oak",
+            json!(["void", null, null]),
+        ),
+        (
+            NotReserved,
+            None,
+            Unknown,
+            "ash",
+            json!(["void", null, null]),
+        ),
     ] {
         let row = row_of(agent, &held_for_oak(status, by), run);
-        assert_eq!(json!([row["label"], row["target"], row["success"]]), wanted, "{status} {agent} {run:?}");
+        assert_eq!(
+            json!([row["label"], row["target"], row["success"]]),
+            wanted,
+            "{status} {agent} {run:?}"
+        );
     }
 }
 
 #[test]
 fn a_row_has_the_keys_of_schema_1_in_order_and_ours_after_them() {
-    let row = row_of("oak", &held_for_oak(Status::Claimed, Some("oak")), RunEnd::Succeeded);
-    let keys: Vec<_> = row.as_object().unwrap().keys().map(String::as_str).collect();
+    let row = row_of(
+        "oak",
+        &held_for_oak(Status::Claimed, Some("oak")),
+        RunEnd::Succeeded,
+    );
+    let keys: Vec<_> = row
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect();
     assert_eq!(
         keys.join(" "),
         "schema decisionId boardId cardId stageKey capability policy tier tierStep createdAt hour outcome outcomeBy \
          outcomeAt agentId source chosen eligible filters score stageHistory pool label target features \
          run success placedBy probability"
     );
-    assert_eq!(row["pool"], json!({"candidates": 3, "inSet": 3, "eligible": 2, "busy": 1}));
+    assert_eq!(
+        row["pool"],
+        json!({"candidates": 3, "inSet": 3, "eligible": 2, "busy": 1})
+    );
     assert_eq!(
         row["features"],
         json!({
@@ -70,13 +150,27 @@ fn a_rejected_agent_has_its_code_and_no_features() {
 
 #[test]
 fn an_open_decision_teaches_nothing_and_a_card_left_to_pull_gives_no_example() {
-    let open = Decision { outcome: None, ..held_for_oak(Status::Expired, None) };
+    let open = Decision {
+        outcome: None,
+        ..held_for_oak(Status::Expired, None)
+    };
     assert_eq!(
-        (rows(&open, &pool(), RunEnd::Unknown).count(), Lesson::of(&open, &pool(), RunEnd::Unknown)),
+        (
+            rows(&open, &pool(), RunEnd::Unknown).count(),
+            Lesson::of(&open, &pool(), RunEnd::Unknown)
+        ),
         (0, None)
     );
-    let pulled = Decision { chosen: None, ..held_for_oak(Status::ClaimedByOther, Some("ash")) };
-    assert_eq!(Lesson::of(&pulled, &pool(), RunEnd::Succeeded).unwrap().example, None);
+    let pulled = Decision {
+        chosen: None,
+        ..held_for_oak(Status::ClaimedByOther, Some("ash"))
+    };
+    assert_eq!(
+        Lesson::of(&pulled, &pool(), RunEnd::Succeeded)
+            .unwrap()
+            .example,
+        None
+    );
 }
 
 #[test]
@@ -94,7 +188,10 @@ fn a_run_is_found_by_its_id_or_else_as_the_claimants_first_since_the_decision() 
         run("3", None),
         run("4", Some("newfangled")),
     ];
-    let mut claimed = Decision { attempts_before: 1, ..held_for_oak(Status::Claimed, Some("oak")) };
+    let mut claimed = Decision {
+        attempts_before: 1,
+        ..held_for_oak(Status::Claimed, Some("oak"))
+    };
     for (id, end) in [
         (None, RunEnd::Succeeded),
         (Some("1"), RunEnd::Failed),

@@ -35,9 +35,20 @@ fn first(fleet: &Fleet, standing: Standing, start: u32) -> Option<u32> {
 }
 
 fn spread(values: impl IntoIterator<Item = impl Into<f64>>) -> String {
-    let values = values.into_iter().map(Into::into).sorted_by(f64::total_cmp).collect_vec();
-    let (least, median, most) = (values[0], values[values.len() / 2], values[values.len() - 1]);
-    format!("{} fleets, median {median:.2} ({least:.2} to {most:.2})", values.len())
+    let values = values
+        .into_iter()
+        .map(Into::into)
+        .sorted_by(f64::total_cmp)
+        .collect_vec();
+    let (least, median, most) = (
+        values[0],
+        values[values.len() / 2],
+        values[values.len() - 1],
+    );
+    format!(
+        "{} fleets, median {median:.2} ({least:.2} to {most:.2})",
+        values.len()
+    )
 }
 
 #[test]
@@ -47,19 +58,26 @@ fn a_model_learns_earns_its_seat_and_loses_it_when_the_world_turns() {
     assert_eq!(first(&fleet, Standing::Closed, 0), None);
     fleet.success.reverse();
     fleet.run(4000);
-    assert!(first(&fleet, Standing::Closed, 5000).is_some(), "{:?}", fleet.changes);
+    assert!(
+        first(&fleet, Standing::Closed, 5000).is_some(),
+        "{:?}",
+        fleet.changes
+    );
 }
 
 #[test]
 #[ignore = "20 fleets are slow in a debug build: .ci/checks/learning.sh runs them"]
 fn where_a_model_can_gain_the_gate_opens_and_the_whole_fleet_gains_until_the_world_turns() {
-    let (mut gaps, mut opened, mut gains, mut closed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut gaps, mut opened, mut gains, mut closed) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for seed in seeds() {
         let gap = gap_for(seed);
         let mut fleet = Fleet::new(seed, gap, Placer::Learning);
         gains.push(fleet.run(DECISIONS) - Fleet::new(seed, gap, Placer::Formula).run(DECISIONS));
         gaps.push(100.0 * gap);
-        let Some(opened_after) = first(&fleet, Standing::Champion, 0).filter(|_| fleet.has_champion()) else {
+        let Some(opened_after) =
+            first(&fleet, Standing::Champion, 0).filter(|_| fleet.has_champion())
+        else {
             continue;
         };
         opened.push(opened_after);
@@ -68,9 +86,18 @@ fn where_a_model_can_gain_the_gate_opens_and_the_whole_fleet_gains_until_the_wor
         closed.extend(first(&fleet, Standing::Closed, DECISIONS));
     }
     println!("points by which the skilled are better: {}", spread(gaps));
-    println!("decisions until the gate opened, where it is open at the end: {}", spread(opened.clone()));
-    println!("points that the whole fleet gained: {}", spread(gains.clone()));
-    println!("decisions from the turn until it closed: {}", spread(closed.clone()));
+    println!(
+        "decisions until the gate opened, where it is open at the end: {}",
+        spread(opened.clone())
+    );
+    println!(
+        "points that the whole fleet gained: {}",
+        spread(gains.clone())
+    );
+    println!(
+        "decisions from the turn until it closed: {}",
+        spread(closed.clone())
+    );
     assert!(opened.len() >= 18 && gains.iter().all(|gain| *gain > 0.0));
     assert_eq!(closed.len(), opened.len());
 }
@@ -100,6 +127,9 @@ fn where_the_lift_merely_vanishes_the_gate_closes_too() {
         first(&fleet, Standing::Closed, DECISIONS)
     };
     let closed = seeds().filter_map(closes_after).collect_vec();
-    println!("decisions from the lift's end until the gate closed: {}", spread(closed.clone()));
+    println!(
+        "decisions from the lift's end until the gate closed: {}",
+        spread(closed.clone())
+    );
     assert!(closed.len() >= 18);
 }

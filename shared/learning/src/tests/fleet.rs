@@ -70,12 +70,18 @@ impl Fleet {
         let mut chance = ChaCha8Rng::seed_from_u64(seed);
         // The skilled claim a little less surely, unless they are not skilled at all.
         let agent = |index: usize| Agent {
-            id: format!("agt_{:08x}", chance.random::<u32>()).as_str().into(),
+            id: format!("agt_{:08x}", chance.random::<u32>())
+                .as_str()
+                .into(),
             is_skilled: index < SKILLED,
             claims: if gap == 0.0 {
                 0.95
             } else {
-                chance.random_range(if index < SKILLED { 0.9..0.97 } else { 0.95..1.0 })
+                chance.random_range(if index < SKILLED {
+                    0.9..0.97
+                } else {
+                    0.95..1.0
+                })
             },
             holds: (0.0, 0.0),
             last_run: None,
@@ -91,7 +97,11 @@ impl Fleet {
             chance,
             tick: 0,
             decisions: 0,
-            rules: LearnedRules { mode: Mode::On, trial_pct: 20, ..LearnedRules::default() },
+            rules: LearnedRules {
+                mode: Mode::On,
+                trial_pct: 20,
+                ..LearnedRules::default()
+            },
             league: League::default(),
             scorers: BTreeMap::new(),
             running: VecDeque::new(),
@@ -127,20 +137,31 @@ impl Fleet {
                 .last_run
                 .map_or(Terms::NEVER_DISPATCHED, |at| 30 * u64::from(self.tick - at)),
         };
-        let free =
-            self.agents.iter().filter(|agent| !self.chance.random_bool(AWAY) && agent.free_at <= self.tick);
+        let free = self
+            .agents
+            .iter()
+            .filter(|agent| !self.chance.random_bool(AWAY) && agent.free_at <= self.tick);
         let rank = |agent: &Agent| {
             let known_skill = agent.is_skilled && self.placer == Placer::Oracle;
-            (known_skill, terms(agent).success_rate.to_bits(), terms(agent).since_last_dispatch_s)
+            (
+                known_skill,
+                terms(agent).success_rate.to_bits(),
+                terms(agent).since_last_dispatch_s,
+            )
         };
-        free.sorted_by_key(|agent| rank(agent)).rev().map(|agent| (agent.id.clone(), terms(agent))).collect()
+        free.sorted_by_key(|agent| rank(agent))
+            .rev()
+            .map(|agent| (agent.id.clone(), terms(agent)))
+            .collect()
     }
 
     fn place(&mut self) -> Option<bool> {
         let eligible = self.eligible();
         let (by_formula, pool) = (&eligible.first()?.0, candidates(&eligible, &[]));
         let entrants = self.league.lineup(&self.rules).entrants.into_iter();
-        let entrants = entrants.map(|entrant| (entrant, self.scorers[&entrant.version].clone())).collect();
+        let entrants = entrants
+            .map(|entrant| (entrant, self.scorers[&entrant.version].clone()))
+            .collect();
         let ranking = Router::new(entrants, || self.lots.borrow_mut().random()).rank(
             &CardRef::new(&1.into(), &1.into()),
             &"code".into(),
@@ -148,49 +169,84 @@ impl Fleet {
             &pool,
             NOON,
         );
-        let chosen =
-            ranking.as_ref().and_then(|ranking| ranking.order.as_ref()?.first()).unwrap_or(by_formula);
+        let chosen = ranking
+            .as_ref()
+            .and_then(|ranking| ranking.order.as_ref()?.first())
+            .unwrap_or(by_formula);
 
         let agent = self.agents.iter_mut().find(|agent| agent.id == *chosen)?;
         let claimed = self.chance.random_bool(agent.claims);
-        let succeeded = self.chance.random_bool(self.success[usize::from(!agent.is_skilled)]) && claimed;
+        let succeeded = self
+            .chance
+            .random_bool(self.success[usize::from(!agent.is_skilled)])
+            && claimed;
         agent.holds = (agent.holds.0 + f64::from(claimed), agent.holds.1 + 1.0);
         agent.last_run = claimed.then_some(self.tick).or(agent.last_run);
         agent.free_at = self.tick + self.chance.random_range(RUN_TICKS);
 
         self.decisions += 1;
         self.placed_by_models += u32::from(ranking.as_ref().is_some_and(|it| it.order.is_some()));
-        let status = if claimed { Status::Claimed } else { Status::Expired };
+        let status = if claimed {
+            Status::Claimed
+        } else {
+            Status::Expired
+        };
         let settled = decision(self.decisions, chosen, status, claimed.then_some(chosen));
-        let lesson = Lesson::of(&settled, &pool, if succeeded { RunEnd::Succeeded } else { RunEnd::Failed })?;
+        let lesson = Lesson::of(
+            &settled,
+            &pool,
+            if succeeded {
+                RunEnd::Succeeded
+            } else {
+                RunEnd::Failed
+            },
+        )?;
         self.running.push_back((
             agent.free_at,
-            Decision { learned: ranking.map(|it| it.learned), ..settled },
+            Decision {
+                learned: ranking.map(|it| it.learned),
+                ..settled
+            },
             lesson,
         ));
         Some(succeeded)
     }
 
     fn fold(&mut self) {
-        while let Some((_, decision, lesson)) = self.running.pop_front_if(|(ends, ..)| *ends <= self.tick) {
+        while let Some((_, decision, lesson)) =
+            self.running.pop_front_if(|(ends, ..)| *ends <= self.tick)
+        {
             self.league.observe(&decision, lesson.run, &self.rules);
             self.lessons.push(lesson);
         }
-        self.changes
-            .extend(self.league.review(&self.rules).into_iter().map(|change| (self.decisions, change)));
+        self.changes.extend(
+            self.league
+                .review(&self.rules)
+                .into_iter()
+                .map(|change| (self.decisions, change)),
+        );
     }
 
     fn train_if_due(&mut self) {
-        let is_time = self.trained_at.is_none_or(|at| self.tick >= at + TRAIN_EVERY);
+        let is_time = self
+            .trained_at
+            .is_none_or(|at| self.tick >= at + TRAIN_EVERY);
         if is_time
             && self.lessons.len() >= self.rules.min_rows as usize
             && self.league.wants_a_challenger(&self.rules)
         {
             let mut set = TrainingSet::default();
-            self.lessons.iter().rev().for_each(|lesson| set.add_older(lesson.clone()));
+            self.lessons
+                .iter()
+                .rev()
+                .for_each(|lesson| set.add_older(lesson.clone()));
             let (fitted, version) = (set.fit(1).unwrap(), self.league.next_version());
-            self.league.admit(&fitted.named(u128::from(version).into(), version, None, NOON));
-            self.scorers.insert(version, Arc::new(Scorer::new(fitted.body, fitted.records).unwrap()));
+            self.league
+                .admit(&fitted.named(u128::from(version).into(), version, None, NOON));
+            self.scorers.insert(
+                version,
+                Arc::new(Scorer::new(fitted.body, fitted.records).unwrap()),
+            );
             self.trained_at = Some(self.tick);
         }
     }

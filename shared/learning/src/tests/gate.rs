@@ -15,7 +15,14 @@ impl Season {
     fn new(trial_pct: u32) -> Self {
         let mut league = League::default();
         league.admit(&model(1, "recency", 1.0));
-        Self { league, rules: LearnedRules { mode: Mode::On, trial_pct, ..LearnedRules::default() } }
+        Self {
+            league,
+            rules: LearnedRules {
+                mode: Mode::On,
+                trial_pct,
+                ..LearnedRules::default()
+            },
+        }
     }
 
     fn count(&mut self, placed_by: Option<u32>, choice: &str, claimant: Option<&str>, run: RunEnd) {
@@ -26,16 +33,31 @@ impl Season {
             score: 0.5,
             share: it.share,
         });
-        let learned = Some(Learned { formula: "oak".into(), models: models.collect(), placed_by });
+        let learned = Some(Learned {
+            formula: "oak".into(),
+            models: models.collect(),
+            placed_by,
+        });
         let chosen = placed_by.map_or("oak", |_| choice);
         let status = claimant.map_or(Status::Expired, |by| {
-            if by == chosen { Status::Claimed } else { Status::ClaimedByOther }
+            if by == chosen {
+                Status::Claimed
+            } else {
+                Status::ClaimedByOther
+            }
         });
         let settled = decision(0, &chosen.into(), status, claimant.map(Into::into).as_ref());
-        self.league.observe(&Decision { learned, ..settled }, run, &self.rules);
+        self.league
+            .observe(&Decision { learned, ..settled }, run, &self.rules);
     }
 
-    fn shadow(&mut self, times: usize, choice: &str, claimant: Option<&str>, run: RunEnd) -> &mut Self {
+    fn shadow(
+        &mut self,
+        times: usize,
+        choice: &str,
+        claimant: Option<&str>,
+        run: RunEnd,
+    ) -> &mut Self {
         (0..times).for_each(|_| self.count(None, choice, claimant, run));
         self.league.review(&self.rules);
         self
@@ -45,11 +67,16 @@ impl Season {
     fn play(&mut self, rounds: usize, tenths: impl Fn(Option<u32>) -> usize) -> &mut Self {
         for _ in 0..rounds {
             let entrants = self.league.lineup(&self.rules).entrants.into_iter();
-            let mut arms: Vec<_> =
-                entrants.flat_map(|it| vec![Some(it.version); (it.share * 100.0).round() as usize]).collect();
+            let mut arms: Vec<_> = entrants
+                .flat_map(|it| vec![Some(it.version); (it.share * 100.0).round() as usize])
+                .collect();
             arms.resize(100, None);
             for (card, arm) in arms.into_iter().enumerate() {
-                let run = if card % 10 < tenths(arm) { RunEnd::Succeeded } else { RunEnd::Failed };
+                let run = if card % 10 < tenths(arm) {
+                    RunEnd::Succeeded
+                } else {
+                    RunEnd::Failed
+                };
                 self.count(arm, "ash", Some(arm.map_or("oak", |_| "ash")), run);
             }
             self.league.review(&self.rules);
@@ -58,7 +85,8 @@ impl Season {
     }
 
     fn report(&self, version: u32) -> Report {
-        self.league.report(&model(version, "recency", 1.0), None, &self.rules)
+        self.league
+            .report(&model(version, "recency", 1.0), None, &self.rules)
     }
 
     fn summary(&self) -> String {
@@ -74,15 +102,15 @@ impl Season {
 }
 
 #[test]
-fn a_lift_over_the_margin_that_could_be_chance_keeps_the_gate_shut_and_the_report_says_what_to_do() {
+fn a_lift_over_the_margin_that_could_be_chance_keeps_the_gate_shut_and_the_report_says_what_to_do()
+{
     let mut season = Season::new(0);
-    season.shadow(170, "oak", Some("oak"), RunEnd::Succeeded).shadow(
-        6,
-        "ash",
-        Some("oak"),
-        RunEnd::Succeeded,
-    );
-    season.shadow(20, "ash", Some("ash"), RunEnd::Succeeded).shadow(4, "ash", None, RunEnd::Unknown);
+    season
+        .shadow(170, "oak", Some("oak"), RunEnd::Succeeded)
+        .shadow(6, "ash", Some("oak"), RunEnd::Succeeded);
+    season
+        .shadow(20, "ash", Some("ash"), RunEnd::Succeeded)
+        .shadow(4, "ash", None, RunEnd::Unknown);
     let report = season.report(1);
     assert_eq!(
         json!(report.report),
@@ -93,42 +121,82 @@ fn a_lift_over_the_margin_that_could_be_chance_keeps_the_gate_shut_and_the_repor
         })
     );
     assert_eq!(season.summary(), "on, formula places (within-chance)");
-    assert!(report.gate.explanation.contains("shadow alone cannot decide"), "{}", report.gate.explanation);
+    assert!(
+        report
+            .gate
+            .explanation
+            .contains("shadow alone cannot decide"),
+        "{}",
+        report.gate.explanation
+    );
 }
 
 #[test]
 fn the_checks_fail_in_order_and_plain_evidence_in_shadow_opens_the_gate() {
     let mut season = Season::new(0);
     for (challenger, reason) in [
-        (Model { body: Default::default(), ..model(2, "", 0.0) }, Closed::NoModel),
+        (
+            Model {
+                body: Default::default(),
+                ..model(2, "", 0.0)
+            },
+            Closed::NoModel,
+        ),
         (model(3, "shoeSize", 1.0), Closed::FeaturesChanged),
-        (Model { rows: 499, ..model(4, "recency", 1.0) }, Closed::TooFewRows),
+        (
+            Model {
+                rows: 499,
+                ..model(4, "recency", 1.0)
+            },
+            Closed::TooFewRows,
+        ),
         (model(5, "recency", 1.0), Closed::TooFewShadow),
     ] {
         season.league.admit(&challenger);
         assert_eq!(season.report(challenger.version).gate.reason, Some(reason));
-        assert_eq!(season.league.wants_a_challenger(&season.rules), reason != Closed::TooFewShadow);
+        assert_eq!(
+            season.league.wants_a_challenger(&season.rules),
+            reason != Closed::TooFewShadow
+        );
     }
     assert_eq!(
-        season.shadow(99, "ash", Some("ash"), RunEnd::Succeeded).summary(),
+        season
+            .shadow(99, "ash", Some("ash"), RunEnd::Succeeded)
+            .summary(),
         "on, formula places (too-few-shadow)"
     );
-    assert_eq!(season.shadow(1, "ash", Some("ash"), RunEnd::Succeeded).summary(), "on, model v5 places");
+    assert_eq!(
+        season
+            .shadow(1, "ash", Some("ash"), RunEnd::Succeeded)
+            .summary(),
+        "on, model v5 places"
+    );
 }
 
 #[test]
 fn a_fast_poller_whose_runs_fail_earns_a_model_nothing() {
-    let report = Season::new(0).shadow(1000, "ash", Some("ash"), RunEnd::Failed).report(1);
+    let report = Season::new(0)
+        .shadow(1000, "ash", Some("ash"), RunEnd::Failed)
+        .report(1);
     assert_eq!(report.report.lift_pct, Some(100.0));
-    assert_eq!((report.gate.reason, report.standing), (Some(Closed::NoLift), Standing::Failed));
+    assert_eq!(
+        (report.gate.reason, report.standing),
+        (Some(Closed::NoLift), Standing::Failed)
+    );
 }
 
 #[test]
 fn a_trial_starts_only_after_the_shadow_decisions_and_never_in_shadow_mode() {
     let mut season = Season::new(20);
     let share = |season: &Season| season.league.lineup(&season.rules).entrants[0].share;
-    assert_eq!(share(season.shadow(99, "ash", Some("oak"), RunEnd::Succeeded)), 0.0);
-    assert_eq!(share(season.shadow(1, "ash", Some("oak"), RunEnd::Succeeded)), 0.2);
+    assert_eq!(
+        share(season.shadow(99, "ash", Some("oak"), RunEnd::Succeeded)),
+        0.0
+    );
+    assert_eq!(
+        share(season.shadow(1, "ash", Some("oak"), RunEnd::Succeeded)),
+        0.2
+    );
     season.rules.mode = Mode::Shadow;
     assert_eq!(share(&season), 0.0);
 }
@@ -139,8 +207,13 @@ fn a_challenger_takes_the_seat_only_by_beating_the_champion_too() {
         let mut season = Season::with_champion();
         season.league.admit(&model(2, "recency", 1.0));
         assert_eq!(season.summary(), "on, model v1 places");
-        season.play(60, |arm| arm.map_or(4, |version| if version == 1 { 7 } else { tenths }));
-        assert_eq!((season.report(2).standing, season.league.seats.champion), (standing, Some(champion)));
+        season.play(60, |arm| {
+            arm.map_or(4, |version| if version == 1 { 7 } else { tenths })
+        });
+        assert_eq!(
+            (season.report(2).standing, season.league.seats.champion),
+            (standing, Some(champion))
+        );
     }
 }
 
@@ -159,15 +232,34 @@ fn a_pin_overrides_the_gate_either_way_and_suspends_trials() {
     season.league.admit(&model(2, "recency", 1.0));
     season.play(11, |arm| if arm.is_some() { 7 } else { 4 });
     for (pin, summary, shares) in [
-        (None, "on, model v1 places; model v2 is on trial with 20%", vec![0.7, 0.2]),
-        (Some(Pin::Formula), "on, formula places (pinned)", vec![0.0, 0.0]),
-        (Some(Pin::Version(1)), "on, model v1 places (pinned)", vec![0.9, 0.0]),
-        (Some(Pin::Version(2)), "on, model v2 places (pinned)", vec![0.9]),
+        (
+            None,
+            "on, model v1 places; model v2 is on trial with 20%",
+            vec![0.7, 0.2],
+        ),
+        (
+            Some(Pin::Formula),
+            "on, formula places (pinned)",
+            vec![0.0, 0.0],
+        ),
+        (
+            Some(Pin::Version(1)),
+            "on, model v1 places (pinned)",
+            vec![0.9, 0.0],
+        ),
+        (
+            Some(Pin::Version(2)),
+            "on, model v2 places (pinned)",
+            vec![0.9],
+        ),
     ] {
         season.league.pin = pin;
         let lineup = season.league.lineup(&season.rules);
         assert_eq!(
-            (&*lineup.summary, lineup.entrants.iter().map(|it| it.share).collect()),
+            (
+                &*lineup.summary,
+                lineup.entrants.iter().map(|it| it.share).collect()
+            ),
             (summary, shares)
         );
     }

@@ -22,7 +22,13 @@ fn model(version: u32, feature: &str, weight: f64) -> Model {
         rows: 500,
         since: None,
         metrics: Metrics::default(),
-        body: Body { features, weights, bias: 0.0, means: vec![0.0], scales: vec![1.0] },
+        body: Body {
+            features,
+            weights,
+            bias: 0.0,
+            means: vec![0.0],
+            scales: vec![1.0],
+        },
         created_at: records::NOON,
     }
 }

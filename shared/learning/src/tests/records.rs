@@ -1,12 +1,15 @@
 //! Candidates and decisions as placing would record them. The benchmark shares this file.
 
 use placement::{
-    AgentId, Candidate, Candidates, Decision, Filter, FilterResult, Identity, Listed, Outcome, POLICY, Score,
-    Source, Status, Terms, Tier, TierName, Time,
+    AgentId, Candidate, Candidates, Decision, Filter, FilterResult, Identity, Listed, Outcome,
+    POLICY, Score, Source, Status, Terms, Tier, TierName, Time,
 };
 
 pub const NOON: Time = Time::from_millis(1_800_014_400_000);
-pub const WINNER: Tier = Tier { name: TierName::Winner, step: 1 };
+pub const WINNER: Tier = Tier {
+    name: TierName::Winner,
+    step: 1,
+};
 
 /// The eligible agents, the formula's best first, and then the agents that one filter rejected.
 pub fn candidates(eligible: &[(AgentId, Terms)], rejected: &[(AgentId, Filter)]) -> Candidates {
@@ -23,15 +26,27 @@ pub fn candidates(eligible: &[(AgentId, Terms)], rejected: &[(AgentId, Filter)])
         stage_history: None,
         policy: None,
     };
-    let scored = (1..).zip(eligible.iter().rev()).map(|(total, (agent, terms))| {
-        candidate(agent, FilterResult::passed(Filter::Roster), Some(Score { total, terms: *terms }))
-    });
+    let scored = (1..)
+        .zip(eligible.iter().rev())
+        .map(|(total, (agent, terms))| {
+            candidate(
+                agent,
+                FilterResult::passed(Filter::Roster),
+                Some(Score {
+                    total,
+                    terms: *terms,
+                }),
+            )
+        });
     let unscored = rejected
         .iter()
         .map(|(agent, filter)| candidate(agent, FilterResult::rejected(*filter, Vec::new()), None));
     let all: Vec<_> = scored.chain(unscored).collect();
-    let listed =
-        |it: &Candidate| Listed { agent_id: it.agent_id().clone(), principal_id: None, capable: true };
+    let listed = |it: &Candidate| Listed {
+        agent_id: it.agent_id().clone(),
+        principal_id: None,
+        capable: true,
+    };
     Candidates {
         workspace: all.iter().map(listed).collect(),
         history_read: false,

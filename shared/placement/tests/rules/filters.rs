@@ -9,7 +9,12 @@ use serde_json::{from_value, json};
 
 use crate::scene::{Agent, START, Scene, card_ref};
 
-type Case = (&'static str, fn(&mut Scene), &'static [Rejection], Option<Wait>);
+type Case = (
+    &'static str,
+    fn(&mut Scene),
+    &'static [Rejection],
+    Option<Wait>,
+);
 
 fn each(scene: &mut Scene, change: impl Fn(&mut Agent)) {
     scene.agents.iter_mut().for_each(change);
@@ -20,10 +25,16 @@ fn each_state(scene: &mut Scene, change: impl Fn(&mut AgentState)) {
 }
 
 fn needing(scene: &mut Scene, needs: serde_json::Value) {
-    let station =
-        |id: &str| (id.into(), from_value(json!({"stationId": id, "isolation": {"level": "host"}})).unwrap());
-    (scene.needs, scene.stations) =
-        (from_value(needs).unwrap(), Some(HashMap::from(["a", "b"].map(station))));
+    let station = |id: &str| {
+        (
+            id.into(),
+            from_value(json!({"stationId": id, "isolation": {"level": "host"}})).unwrap(),
+        )
+    };
+    (scene.needs, scene.stations) = (
+        from_value(needs).unwrap(),
+        Some(HashMap::from(["a", "b"].map(station))),
+    );
 }
 
 fn under_policy(scene: &mut Scene, change: impl Fn(&mut Agent)) {
@@ -32,11 +43,21 @@ fn under_policy(scene: &mut Scene, change: impl Fn(&mut Agent)) {
 }
 
 fn leased_until(scene: &mut Scene, until: Time) {
-    each_state(scene, |state| state.lease = Some(Lease { decision: None, card: card_ref(2, 2), until }));
+    each_state(scene, |state| {
+        state.lease = Some(Lease {
+            decision: None,
+            card: card_ref(2, 2),
+            until,
+        })
+    });
 }
 
 fn banned(scene: &mut Scene, last_seen: Time) {
-    let probation = Probation { strikes: 1, banned_until: START + seconds(1), last_seen: Some(last_seen) };
+    let probation = Probation {
+        strikes: 1,
+        banned_until: START + seconds(1),
+        last_seen: Some(last_seen),
+    };
     each_state(scene, |state| state.probation = Some(probation));
 }
 
@@ -86,12 +107,25 @@ fn each_filter_rejects_what_it_should_and_the_card_waits_only_for_what_will_pass
         let mut scene = Scene::with(&["a", "b"]);
         arrange(&mut scene);
         let why = scene.why(&card_ref(1, 1));
-        let found: Vec<_> = why.agents[0].filters.iter().filter_map(|result| result.reason).collect();
+        let found: Vec<_> = why.agents[0]
+            .filters
+            .iter()
+            .filter_map(|result| result.reason)
+            .collect();
         assert_eq!(found, *rejections, "{name}");
         let wanted = match wait {
-            _ if rejections.is_empty() => Situation::Due { agent_id: "a".into() },
-            Some(on) => Situation::Waiting { on: *on, since: None },
-            None => Situation::LeftToPull { reason: NoChoice::NoneEligible, since: None, decision_id: None },
+            _ if rejections.is_empty() => Situation::Due {
+                agent_id: "a".into(),
+            },
+            Some(on) => Situation::Waiting {
+                on: *on,
+                since: None,
+            },
+            None => Situation::LeftToPull {
+                reason: NoChoice::NoneEligible,
+                since: None,
+                decision_id: None,
+            },
         };
         assert_eq!(why.state, wanted, "{name}");
     }
@@ -102,19 +136,27 @@ fn a_station_rejection_says_what_is_missing_and_what_would_mend_it() {
     let mut scene = Scene::with(&["a", "b"]);
     needing(&mut scene, json!({"tools": ["cc", "git"]}));
     let why = scene.why(&card_ref(1, 1));
-    assert!(
-        why.agents[0]
-            .filters
-            .contains(&FilterResult::rejected(Filter::Tools, vec!["cc".into(), "git".into()]))
+    assert!(why.agents[0].filters.contains(&FilterResult::rejected(
+        Filter::Tools,
+        vec!["cc".into(), "git".into()]
+    )));
+    assert_eq!(
+        why.would_change,
+        ["a or b: its station gets the tool cc and git."]
     );
-    assert_eq!(why.would_change, ["a or b: its station gets the tool cc and git."]);
 }
 
 #[test]
 fn a_limit_counts_holds_within_its_window_but_not_refused_ones() {
     let mut scene = Scene::with(&["a", "b"]);
-    let limit = Limit { id: "shift".into(), max_runs: 1, window_hours: 1 };
-    under_policy(&mut scene, |agent| agent.policy.as_mut().unwrap().limits = vec![limit.clone()]);
+    let limit = Limit {
+        id: "shift".into(),
+        max_runs: 1,
+        window_hours: 1,
+    };
+    under_policy(&mut scene, |agent| {
+        agent.policy.as_mut().unwrap().limits = vec![limit.clone()]
+    });
     scene.answers = vec![Answer::Refused("AGENT_NOT_ELIGIBLE".into())];
     scene.pass_at(0).pass_at(0);
     scene.add_card(1, 2);

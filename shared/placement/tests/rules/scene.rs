@@ -25,8 +25,15 @@ impl Agent {
     /// Takes it off the roster, with a heartbeat of this age.
     pub fn direct(&mut self, in_flight: Option<u32>, capacity: u32, heartbeat_at: Time) {
         let agent_id = self.listed.agent_id.clone();
-        (self.row, self.load) =
-            (None, Some(DirectLoad { agent_id, in_flight, capacity, last_heartbeat_at: Some(heartbeat_at) }));
+        (self.row, self.load) = (
+            None,
+            Some(DirectLoad {
+                agent_id,
+                in_flight,
+                capacity,
+                last_heartbeat_at: Some(heartbeat_at),
+            }),
+        );
     }
 }
 
@@ -91,7 +98,10 @@ impl Scene {
             runs: Vec::new(),
             answers: Vec::new(),
             view: View {
-                agents: names.iter().map(|&name| (name.into(), AgentState::default())).collect(),
+                agents: names
+                    .iter()
+                    .map(|&name| (name.into(), AgentState::default()))
+                    .collect(),
                 ..View::default()
             },
             decisions: Vec::new(),
@@ -129,9 +139,13 @@ impl Scene {
     }
 
     pub fn claim(&mut self, agent: &str) {
-        let (run_id, now) = (RunId::from(format!("run_{}", self.runs.len()).as_str()), self.now);
+        let (run_id, now) = (
+            RunId::from(format!("run_{}", self.runs.len()).as_str()),
+            self.now,
+        );
         let card = self.card();
-        (card.state, card.hold, card.attempt_count) = ("working".into(), None, card.attempt_count + 1);
+        (card.state, card.hold, card.attempt_count) =
+            ("working".into(), None, card.attempt_count + 1);
         (card.last_agent, card.current_run) = (Some(agent.into()), Some(run_id.clone()));
         let stage_key = card.stage.clone();
         self.runs.push(Run {
@@ -154,14 +168,24 @@ impl Scene {
     fn pool(&self, card: &Card, stage: &Stage) -> Arc<Pool> {
         let listed = |agent: &Agent| {
             let mut listed = agent.listed.clone();
-            listed.objections.grant |=
-                card.grant.as_ref().is_some_and(|grant| !grant.contains(&listed.agent_id.as_str().into()));
+            listed.objections.grant |= card
+                .grant
+                .as_ref()
+                .is_some_and(|grant| !grant.contains(&listed.agent_id.as_str().into()));
             listed
         };
         let agents = self.agents.iter().map(listed).collect();
-        let eligibility =
-            Eligibility { stage: stage.key.clone(), reasons: Vec::new(), reserved: false, agents };
-        let roster: Vec<_> = self.agents.iter().filter_map(|agent| agent.row.clone()).collect();
+        let eligibility = Eligibility {
+            stage: stage.key.clone(),
+            reasons: Vec::new(),
+            reserved: false,
+            agents,
+        };
+        let roster: Vec<_> = self
+            .agents
+            .iter()
+            .filter_map(|agent| agent.row.clone())
+            .collect();
         let loads = self
             .agents
             .iter()
@@ -176,9 +200,14 @@ impl Scene {
         let mut pool = Pool::new(stage, &eligibility, signals, &self.rules, self.now);
         if self.rules.policy {
             let of = |principal: &PrincipalId| {
-                self.agents.iter().find(|agent| agent.listed.principal_id.as_ref() == Some(principal))
+                self.agents
+                    .iter()
+                    .find(|agent| agent.listed.principal_id.as_ref() == Some(principal))
             };
-            pool.apply_policy(|principal| of(principal)?.policy.clone(), self.has_no_policy);
+            pool.apply_policy(
+                |principal| of(principal)?.policy.clone(),
+                self.has_no_policy,
+            );
         }
         Arc::new(pool)
     }
@@ -194,7 +223,12 @@ impl Scene {
                 needs: self.needs.clone(),
             };
             let seen = CardView {
-                state: self.view.cards.remove(&at).map(|seen| seen.state).unwrap_or_default(),
+                state: self
+                    .view
+                    .cards
+                    .remove(&at)
+                    .map(|seen| seen.state)
+                    .unwrap_or_default(),
                 read_at: self.now,
                 placing: self.placing,
                 not_ready: card.not_ready(Some(&stage)),
@@ -210,16 +244,40 @@ impl Scene {
         let Some(change) = change else { return };
         self.view.apply(&change, Version::Written(1));
         self.decisions.extend(change.decision);
-        for (id, Settlement { reservation, reservation_refused, outcome }) in change.settled {
-            let (decision, _) = self.decisions.iter_mut().find(|(decision, _)| decision.id == id).unwrap();
+        for (
+            id,
+            Settlement {
+                reservation,
+                reservation_refused,
+                outcome,
+            },
+        ) in change.settled
+        {
+            let (decision, _) = self
+                .decisions
+                .iter_mut()
+                .find(|(decision, _)| decision.id == id)
+                .unwrap();
             assert_eq!(decision.outcome, None, "{id} settles twice");
-            (decision.reservation, decision.reservation_refused, decision.outcome) =
-                (reservation, reservation_refused, Some(outcome));
+            (
+                decision.reservation,
+                decision.reservation_refused,
+                decision.outcome,
+            ) = (reservation, reservation_refused, Some(outcome));
         }
-        let Some(outgoing) = change.outgoing else { return };
+        let Some(outgoing) = change.outgoing else {
+            return;
+        };
         self.sent.push(outgoing.hold.clone());
-        let answer = if self.answers.is_empty() { self.land(&change.card) } else { self.answers.remove(0) };
-        self.commit(self.view.answered(&change.card, &outgoing, &answer, self.now));
+        let answer = if self.answers.is_empty() {
+            self.land(&change.card)
+        } else {
+            self.answers.remove(0)
+        };
+        self.commit(
+            self.view
+                .answered(&change.card, &outgoing, &answer, self.now),
+        );
     }
 
     /// The latest write takes effect on `card`.
@@ -240,7 +298,11 @@ impl Scene {
         self.read();
         for card in self.cards.clone().keys() {
             self.commit(self.view.settle(card, self.now));
-            assert_eq!(self.view.settle(card, self.now), None, "settling twice changes something");
+            assert_eq!(
+                self.view.settle(card, self.now),
+                None,
+                "settling twice changes something"
+            );
         }
         let plan = self.view.plan(&Formula, self.now);
         for step in &plan.steps {
@@ -256,7 +318,9 @@ impl Scene {
 
     pub fn why(&mut self, card: &CardRef) -> Why {
         self.read();
-        self.view.why(card, &self.view.plan(&Formula, self.now), self.now).unwrap()
+        self.view
+            .why(card, &self.view.plan(&Formula, self.now), self.now)
+            .unwrap()
     }
 
     pub fn state_of(&mut self, agent: &str) -> &mut AgentState {
@@ -265,7 +329,10 @@ impl Scene {
 
     /// How many seconds after the start the agent's lease ends.
     pub fn lease_of(&mut self, agent: &str) -> Option<u64> {
-        self.state_of(agent).lease.as_ref().map(|lease| lease.until.since(START).as_secs())
+        self.state_of(agent)
+            .lease
+            .as_ref()
+            .map(|lease| lease.until.since(START).as_secs())
     }
 
     /// Each decision in a few words: whom it chose or why nobody, its hold's length, and how it ended.
@@ -277,8 +344,12 @@ impl Scene {
                 decision.reason.map(|reason| reason.to_string()),
                 decision.hold_seconds.map(|length| format!("{length}s")),
                 outcome.map(|outcome| outcome.status.to_string()),
-                outcome.and_then(|outcome| outcome.by.as_ref()).map(|by| format!("({by})")),
-                outcome.and_then(|outcome| outcome.detail).map(|detail| format!("({detail})")),
+                outcome
+                    .and_then(|outcome| outcome.by.as_ref())
+                    .map(|by| format!("({by})")),
+                outcome
+                    .and_then(|outcome| outcome.detail)
+                    .map(|detail| format!("({detail})")),
             ];
             words.into_iter().flatten().collect::<Vec<_>>().join(" ")
         };

@@ -41,7 +41,10 @@ pub struct SimChain {
 }
 
 fn hash(of: &str, number: usize) -> String {
-    format!("0x{}", hex::encode(Sha256::digest(format!("{of} {number}"))))
+    format!(
+        "0x{}",
+        hex::encode(Sha256::digest(format!("{of} {number}")))
+    )
 }
 
 fn quantity(number: impl std::fmt::LowerHex) -> Value {
@@ -51,7 +54,11 @@ fn quantity(number: impl std::fmt::LowerHex) -> Value {
 impl SimChain {
     /// The chain with this id, and only its first block.
     pub fn new(id: u64, clock: Clock) -> Self {
-        let chain = Self { id, clock, blocks: Arc::default() };
+        let chain = Self {
+            id,
+            clock,
+            blocks: Arc::default(),
+        };
         chain.mine(Vec::new());
         chain
     }
@@ -63,7 +70,10 @@ impl SimChain {
     /// Mines a block with one transaction that makes `transfers`, and gives the transaction's hash.
     pub fn mine(&self, transfers: Vec<Erc20Transfer>) -> String {
         let mut blocks = self.blocks();
-        blocks.push(Block { at: self.clock.now(), transfers });
+        blocks.push(Block {
+            at: self.clock.now(),
+            transfers,
+        });
         hash("transaction", blocks.len() - 1)
     }
 
@@ -80,12 +90,14 @@ impl SimChain {
         let result = match call["method"].as_str() {
             Some("eth_chainId") => quantity(self.id),
             Some("eth_blockNumber") => quantity(blocks.len() - 1),
-            Some("eth_getTransactionReceipt") => {
-                numbered.find(|(number, _)| *parameter == hash("transaction", *number)).map(receipt).into()
-            }
-            Some("eth_getBlockByNumber") => {
-                numbered.find(|(number, _)| *parameter == quantity(*number)).map(header).into()
-            }
+            Some("eth_getTransactionReceipt") => numbered
+                .find(|(number, _)| *parameter == hash("transaction", *number))
+                .map(receipt)
+                .into(),
+            Some("eth_getBlockByNumber") => numbered
+                .find(|(number, _)| *parameter == quantity(*number))
+                .map(header)
+                .into(),
             _ => {
                 let error = json!({"code": -32601, "message": "Method not found"});
                 return json!({"jsonrpc": "2.0", "id": call["id"], "error": error});

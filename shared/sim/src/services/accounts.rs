@@ -23,7 +23,9 @@ pub(crate) struct Tokens {
 impl Tokens {
     /// An audience is judged by its path alone, since the suite does not know by what name it was reached.
     pub(super) fn admit(&self, token: &str, service: Service, now: Time) -> bool {
-        self.live.get(token).is_some_and(|(audience, end)| audience.ends_with(&service.url("")) && now < *end)
+        self.live
+            .get(token)
+            .is_some_and(|(audience, end)| audience.ends_with(&service.url("")) && now < *end)
     }
 
     fn issue(&mut self, audience: &str, now: Time) -> String {
@@ -34,8 +36,14 @@ impl Tokens {
             "jti": self.issued.to_string(), "principalKind": "service",
             "scope": "cards:read dispatch:read dispatch:reserve policy:decide",
         });
-        let parts = [json!({"alg": "EdDSA", "kid": "simulated"}), claims, json!("unsigned")];
-        let token = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let parts = [
+            json!({"alg": "EdDSA", "kid": "simulated"}),
+            claims,
+            json!("unsigned"),
+        ];
+        let token = parts
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         self.live.retain(|_, (_, end)| now < *end);
         self.live.insert(token.clone(), (audience.into(), end));
         token
@@ -43,7 +51,11 @@ impl Tokens {
 }
 
 pub(super) fn answer(call: &Call, world: &World, tokens: &mut Tokens) -> Response {
-    match (call.kind, call.body["audience"].as_str(), call.body["subject"].as_str()) {
+    match (
+        call.kind,
+        call.body["audience"].as_str(),
+        call.body["subject"].as_str(),
+    ) {
         (Kind::Token, Some(audience), _) => ok(
             json!({"access_token": tokens.issue(audience, world.now()), "expires_in": TOKEN_LIFE.as_secs()}),
         ),
@@ -54,7 +66,11 @@ pub(super) fn answer(call: &Call, world: &World, tokens: &mut Tokens) -> Respons
 }
 
 fn decide(world: &World, subject: &str) -> Response {
-    let Some(member) = world.members().iter().find(|member| member.principal.as_str() == subject) else {
+    let Some(member) = world
+        .members()
+        .iter()
+        .find(|member| member.principal.as_str() == subject)
+    else {
         return error(Service::Accounts, 404, "unknown_principal");
     };
     let (allow, reason, limits) = match (world.policy_version, member.agent.allowed) {
@@ -62,5 +78,7 @@ fn decide(world: &World, subject: &str) -> Response {
         (Some(_), true) => (true, "allowed", &member.agent.limits[..]),
         (Some(_), false) => (false, "denied", &[][..]),
     };
-    ok(json!({"allow": allow, "reasons": [reason], "policyVersion": world.policy_version, "limits": limits}))
+    ok(
+        json!({"allow": allow, "reasons": [reason], "policyVersion": world.policy_version, "limits": limits}),
+    )
 }

@@ -32,7 +32,8 @@ fn station(member: &Member) -> Option<Value> {
     let station = member.agent.station.as_ref()?;
     let proof = station.proof;
     let fact = |id: &String| json!({"id": id, "proof": proof});
-    let credential = |name| json!({"name": name, "instance": "https://forge.example", "proof": proof});
+    let credential =
+        |name| json!({"name": name, "instance": "https://forge.example", "proof": proof});
     Some(json!({
         "stationId": member.station_id, "principalId": member.principal, "harness": "simulated",
         "isolation": {"level": station.isolation.unwrap_or(Isolation::Host), "runtime": null, "proof": proof},

@@ -121,7 +121,9 @@ impl Call {
         let (kind, board, card) = match (request.method().as_str(), path.as_slice()) {
             ("POST", ["accounts", "api", "token", "service"]) => (Kind::Token, None, None),
             ("POST", ["accounts", "api", "policy", "decide"]) => (Kind::Policy, None, None),
-            ("GET", ["hub", "api", "bridge", "boards", board, "roster"]) => (Kind::Roster, Some(board), None),
+            ("GET", ["hub", "api", "bridge", "boards", board, "roster"]) => {
+                (Kind::Roster, Some(board), None)
+            }
             ("GET", ["hub", "api", "catalog", "stations"]) => (Kind::Stations, None, None),
             ("GET", ["witness", "v1", "runs"]) => (Kind::Runs, None, None),
             ("GET", ["pipeline", "v1", "agents", "load"]) => (Kind::Load, None, None),
@@ -132,24 +134,36 @@ impl Call {
                 ("PUT", ["scheduling"]) => (Kind::SetWindow, Some(board), None),
                 ("GET", ["cards", card]) => (Kind::Card, Some(board), Some(card)),
                 ("GET", ["cards", card, "attempts"]) => (Kind::Attempts, Some(board), Some(card)),
-                ("GET", ["cards", card, "eligibility"]) => (Kind::Eligibility, Some(board), Some(card)),
+                ("GET", ["cards", card, "eligibility"]) => {
+                    (Kind::Eligibility, Some(board), Some(card))
+                }
                 ("PUT", ["cards", card, "reservation"]) => (Kind::Hold, Some(board), Some(card)),
-                ("DELETE", ["cards", card, "reservation"]) => (Kind::Release, Some(board), Some(card)),
+                ("DELETE", ["cards", card, "reservation"]) => {
+                    (Kind::Release, Some(board), Some(card))
+                }
                 _ => return None,
             },
             _ => return None,
         };
         let board: Option<BoardId> = board.map(|id| id.parse()).transpose().ok()?;
         let card: Option<CardId> = card.map(|id| id.parse()).transpose().ok()?;
-        let authorization =
-            request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let authorization = request
+            .headers()
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
         Some(Self {
             kind,
-            card: board.as_ref().zip(card.as_ref()).map(|(board, card)| CardRef::new(board, card)),
+            card: board
+                .as_ref()
+                .zip(card.as_ref())
+                .map(|(board, card)| CardRef::new(board, card)),
             board,
             body: serde_json::from_slice(request.body()).unwrap_or_default(),
             query: request.uri().query().unwrap_or_default().into(),
-            bearer: authorization.and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default().into(),
+            bearer: authorization
+                .and_then(|value| value.strip_prefix("Bearer "))
+                .unwrap_or_default()
+                .into(),
         })
     }
 
@@ -173,20 +187,29 @@ impl Call {
 /// An answer with this body, whatever that is.
 pub(crate) fn raw(status: u16, body: String) -> Response {
     let mut response = Response::new(body.into());
-    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
+    *response.status_mut() =
+        StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static("application/json"),
+    );
     response
 }
 
 fn ok(body: impl serde::Serialize) -> Response {
-    raw(200, serde_json::to_string(&body).expect("answers have string keys"))
+    raw(
+        200,
+        serde_json::to_string(&body).expect("answers have string keys"),
+    )
 }
 
 /// An error in the shape that `service` gives it.
 fn error(service: Service, status: u16, code: &str) -> Response {
     let error = match service {
         Service::Accounts | Service::Hub => json!(code),
-        Service::Pipeline | Service::Witness => json!({"code": code, "message": code.replace('_', " ")}),
+        Service::Pipeline | Service::Witness => {
+            json!({"code": code, "message": code.replace('_', " ")})
+        }
     };
     raw(status, json!({"error": error}).to_string())
 }

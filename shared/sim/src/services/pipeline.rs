@@ -11,15 +11,23 @@ use crate::{Board, CardState, Hold, Member, Refusal, Run, Stage, Takers, World};
 const USUAL_HOLD_SECONDS: u32 = 60;
 
 pub(super) fn answer(call: &Call, world: &mut World) -> Response {
-    let Some(id) = &call.board else { return ok(workspace(call.kind, world)) };
-    let Some(board) = world.find_board(id).filter(|&board| !world.boards[board].deleted) else {
+    let Some(id) = &call.board else {
+        return ok(workspace(call.kind, world));
+    };
+    let Some(board) = world
+        .find_board(id)
+        .filter(|&board| !world.boards[board].deleted)
+    else {
         return error(Service::Pipeline, 404, "BOARD_NOT_FOUND");
     };
     match (call.kind, &call.card) {
         (Kind::Hold, Some(card)) => hold(world, card, &call.body),
         (kind, Some(card)) => about_card(kind, world, card),
         (Kind::Board, None) => ok(snapshot(world, &world.boards[board])),
-        (kind, None) => scheduling(&mut world.boards[board], (kind == Kind::SetWindow).then_some(&call.body)),
+        (kind, None) => scheduling(
+            &mut world.boards[board],
+            (kind == Kind::SetWindow).then_some(&call.body),
+        ),
     }
 }
 
@@ -41,7 +49,9 @@ fn load(world: &World, member: &Member) -> Value {
 }
 
 fn whole_number(value: &Value, range: std::ops::RangeInclusive<u32>) -> Option<u32> {
-    u32::try_from(value.as_u64()?).ok().filter(|number| range.contains(number))
+    u32::try_from(value.as_u64()?)
+        .ok()
+        .filter(|number| range.contains(number))
 }
 
 fn scheduling(board: &mut Board, change: Option<&Value>) -> Response {
@@ -54,11 +64,16 @@ fn scheduling(board: &mut Board, change: Option<&Value>) -> Response {
 }
 
 fn about_card(kind: Kind, world: &mut World, id: &CardRef) -> Response {
-    let card = world.find_card(id).map(|index| &world.cards[index]).filter(|card| !card.deleted);
+    let card = world
+        .find_card(id)
+        .map(|index| &world.cards[index])
+        .filter(|card| !card.deleted);
     match (kind, card) {
         (Kind::Attempts, None) => ok(json!({"attempts": []})),
         (_, None) => error(Service::Pipeline, 404, "CARD_NOT_FOUND"),
-        (Kind::Attempts, _) => ok(json!({"attempts": Value::from_iter(world.attempts(id).map(run))})),
+        (Kind::Attempts, _) => {
+            ok(json!({"attempts": Value::from_iter(world.attempts(id).map(run))}))
+        }
         (Kind::Eligibility, Some(card)) => ok(eligibility(world, card)),
         (Kind::Release, _) => {
             world.clear_hold(id);
@@ -71,12 +86,19 @@ fn about_card(kind: Kind, world: &mut World, id: &CardRef) -> Response {
 fn is_decision_id(text: &str) -> bool {
     text.len() <= 128
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c))
 }
 
 fn hold(world: &mut World, card: &CardRef, body: &Value) -> Response {
-    let agent = body["agentId"].as_str().filter(|id| !id.is_empty()).map(AgentId::from);
-    let seconds = body.get("ttlSeconds").map_or(Some(USUAL_HOLD_SECONDS), |ttl| whole_number(ttl, 10..=300));
+    let agent = body["agentId"]
+        .as_str()
+        .filter(|id| !id.is_empty())
+        .map(AgentId::from);
+    let seconds = body
+        .get("ttlSeconds")
+        .map_or(Some(USUAL_HOLD_SECONDS), |ttl| whole_number(ttl, 10..=300));
     let decision_id = body["decisionId"].as_str().filter(|id| is_decision_id(id));
     let (Some(agent), Some(seconds), Some(decision_id)) = (agent, seconds, decision_id) else {
         return error(Service::Pipeline, 400, "INVALID_RESERVATION");
@@ -89,7 +111,9 @@ fn hold(world: &mut World, card: &CardRef, body: &Value) -> Response {
         Refusal::AgentNotFound | Refusal::CardNotFound => {
             return error(Service::Pipeline, 404, refusal.code());
         }
-        Refusal::NotClaimable(reasons) | Refusal::NotEligible(reasons) => json!({"reasons": reasons}),
+        Refusal::NotClaimable(reasons) | Refusal::NotEligible(reasons) => {
+            json!({"reasons": reasons})
+        }
         Refusal::Reserved(other) => json!({"reservation": reservation(other)}),
     };
     raw(
@@ -127,7 +151,12 @@ fn eligibility<'a>(world: &'a World, card: &CardState) -> impl Serialize + use<'
     let against_card = world.against_card(card);
     let agents = world.members().iter().map(|member| {
         let mut reasons = world.against_agent(member, card);
-        reasons.extend(world.hold_on(card).filter(|hold| hold.agent != member.id).map(|_| "card_reserved"));
+        reasons.extend(
+            world
+                .hold_on(card)
+                .filter(|hold| hold.agent != member.id)
+                .map(|_| "card_reserved"),
+        );
         let eligible = against_card.is_empty() && reasons.is_empty();
         Row {
             agent_id: &member.id,
@@ -141,12 +170,19 @@ fn eligibility<'a>(world: &'a World, card: &CardState) -> impl Serialize + use<'
         "cardId": card.id.card_id, "stageKey": card.stage, "reasons": against_card,
         "placementWindowUntil": world.open_window(card),
     });
-    Answer { card, agents: agents.collect() }
+    Answer {
+        card,
+        agents: agents.collect(),
+    }
 }
 
 fn snapshot(world: &World, board: &Board) -> Value {
-    let mut cards: Vec<_> =
-        board.cards.iter().map(|&index| &world.cards[index]).filter(|card| !card.deleted).collect();
+    let mut cards: Vec<_> = board
+        .cards
+        .iter()
+        .map(|&index| &world.cards[index])
+        .filter(|card| !card.deleted)
+        .collect();
     cards.sort_by(|a, b| a.claim_order(b));
     let mut snapshot = json!({
         "boardId": board.id, "tenantId": null, "name": board.name,
@@ -157,7 +193,10 @@ fn snapshot(world: &World, board: &Board) -> Value {
         },
         "gates": [], "elicitations": [], "references": [], "github": {}, "stale": {},
     });
-    snapshot["cards"] = cards.into_iter().map(|card| card_row(world, card)).collect();
+    snapshot["cards"] = cards
+        .into_iter()
+        .map(|card| card_row(world, card))
+        .collect();
     snapshot
 }
 
@@ -183,7 +222,9 @@ fn card_row(world: &World, state: &CardState) -> Value {
     let working = last_run.filter(|run| run.end.is_none());
     let principals =
         |agents: &Vec<AgentId>| Vec::from_iter(agents.iter().map(|id| &world.member(id).principal));
-    let blockers = world.blockers(state).map(|it| json!({"cardId": it.id.card_id, "title": it.card.title}));
+    let blockers = world
+        .blockers(state)
+        .map(|it| json!({"cardId": it.id.card_id, "title": it.card.title}));
     let mut row = json!({
         "id": state.id.card_id, "title": card.title, "currentStageKey": state.stage,
         "state": <&str>::from(state.state), "priority": card.priority,

@@ -22,21 +22,43 @@ fn status(run: &Witnessed) -> &'static str {
 
 fn page(query: &str, world: &World) -> Result<Value, &'static str> {
     let query: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
-    let all = |name| query.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str());
+    let all = |name| {
+        query
+            .iter()
+            .filter(move |(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
+    };
     let one = |name| all(name).next();
     let admits = |name, value: &str| one(name).is_none() || all(name).any(|asked| asked == value);
     if all("status").any(|status| status.contains(',')) {
         return Err("invalid_status");
     }
-    let since: Time = one("since").map_or(Ok(Time::default()), str::parse).map_err(|_| "invalid_time")?;
-    let limit = one("limit").map_or(Some(USUAL_PAGE), |limit| limit.parse().ok().filter(|&limit| limit > 0));
+    let since: Time = one("since")
+        .map_or(Ok(Time::default()), str::parse)
+        .map_err(|_| "invalid_time")?;
+    let limit = one("limit").map_or(Some(USUAL_PAGE), |limit| {
+        limit.parse().ok().filter(|&limit| limit > 0)
+    });
     let limit = limit.ok_or("invalid_limit")?.min(LARGEST_PAGE);
-    let position = |index: usize| world.witnessed.get(index).map(|run| (Reverse(run.started_at), index));
-    let after = one("cursor").map(|cursor| cursor.parse().ok().and_then(position).ok_or("invalid_cursor"));
+    let position = |index: usize| {
+        world
+            .witnessed
+            .get(index)
+            .map(|run| (Reverse(run.started_at), index))
+    };
+    let after = one("cursor").map(|cursor| {
+        cursor
+            .parse()
+            .ok()
+            .and_then(position)
+            .ok_or("invalid_cursor")
+    });
     let after = after.transpose()?;
 
     let mut found: Vec<_> = (world.witnessed.iter().enumerate())
-        .filter(|(_, run)| admits("scope", run.board.as_str()) && admits("stage_key", run.stage.as_str()))
+        .filter(|(_, run)| {
+            admits("scope", run.board.as_str()) && admits("stage_key", run.stage.as_str())
+        })
         .filter(|(_, run)| admits("source", "superpipeline") && admits("status", status(run)))
         .filter(|&(index, run)| since <= run.started_at && after < position(index))
         .collect();

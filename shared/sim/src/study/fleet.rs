@@ -38,15 +38,30 @@ impl Scenario {
         let mut dice = Xoshiro256PlusPlus::seed_from_u64(!seed);
         world.hub_takes_pushes = self.pushes;
         // A card needs one run, so each lane leads straight to people.
-        let lane = |skill: &String| [Stage::lane(skill, skill), Stage::human(&format!("after {skill:?}"))];
-        let stages = self.streams().map(|stream| &stream.skill).unique().flat_map(lane).collect_vec();
-        let boards = (0..self.boards.0).map(|_| world.add_board("", stages.clone())).collect_vec();
+        let lane = |skill: &String| {
+            [
+                Stage::lane(skill, skill),
+                Stage::human(&format!("after {skill:?}")),
+            ]
+        };
+        let stages = self
+            .streams()
+            .map(|stream| &stream.skill)
+            .unique()
+            .flat_map(lane)
+            .collect_vec();
+        let boards = (0..self.boards.0)
+            .map(|_| world.add_board("", stages.clone()))
+            .collect_vec();
 
         let mut fleet = self.fleet(&boards, world.now());
         // Ids break ties, so the order of the file must not decide them.
         fleet.shuffle(&mut dice);
         for (number, agent) in fleet.into_iter().enumerate() {
-            world.add_agent(Agent { name: format!("{number:05}"), ..agent });
+            world.add_agent(Agent {
+                name: format!("{number:05}"),
+                ..agent
+            });
         }
         self.arrivals(&boards, world.now(), &mut dice)
     }
@@ -72,15 +87,21 @@ impl Scenario {
     }
 
     /// A Poisson process for each stream on each board.
-    fn arrivals(&self, boards: &[BoardId], start: Time, dice: &mut Xoshiro256PlusPlus) -> Vec<Arrival<'_>> {
+    fn arrivals(
+        &self,
+        boards: &[BoardId],
+        start: Time,
+        dice: &mut Xoshiro256PlusPlus,
+    ) -> Vec<Arrival<'_>> {
         let mut arrivals = Vec::new();
         for (stream, board) in self.streams().cartesian_product(boards) {
             let mean_gap = 3600.0 * f64::from(stream.burst.0) / stream.per_hour.0;
             let mut elapsed = 0.0;
             loop {
                 elapsed += mean_gap * dice.sample::<f64, _>(Exp1);
-                let Some(after) =
-                    Duration::try_from_secs_f64(elapsed).ok().filter(|it| *it < self.duration())
+                let Some(after) = Duration::try_from_secs_f64(elapsed)
+                    .ok()
+                    .filter(|it| *it < self.duration())
                 else {
                     break;
                 };

@@ -71,18 +71,25 @@ impl Scenario {
             let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
             workers
                 .into_iter()
-                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|it| {
+                    it.join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
                 .collect()
         });
         let mut done = done?.concat();
         done.sort_by_key(|(number, _)| *number);
         let samples: Vec<_> = done.into_iter().map(|(_, sample)| sample).collect();
         let pull = &samples[..seeds];
-        let rows = Strategy::VARIANTS.iter().zip(samples.chunks(seeds)).map(|(&strategy, samples)| Row {
-            strategy,
-            figures: Figures::of(samples),
-            against_pull: Figures::of_differences(samples, pull),
-        });
+        let rows =
+            Strategy::VARIANTS
+                .iter()
+                .zip(samples.chunks(seeds))
+                .map(|(&strategy, samples)| Row {
+                    strategy,
+                    figures: Figures::of(samples),
+                    against_pull: Figures::of_differences(samples, pull),
+                });
         Ok(rows.collect())
     }
 }

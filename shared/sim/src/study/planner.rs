@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use placement::{
-    AgentId, AgentState, Answer, CardRef, CardState, CardView, Change, Formula, Outgoing, Pool, Rules, Sight,
-    Signals, Time, Version, View,
+    AgentId, AgentState, Answer, CardRef, CardState, CardView, Change, Formula, Outgoing, Pool,
+    Rules, Sight, Signals, Time, Version, View,
 };
 
 use super::Scenario;
@@ -27,8 +27,15 @@ pub(super) struct Planner {
 
 impl Placer for Planner {
     fn sweep(&mut self, world: &mut World) -> Vec<(Time, CardRef)> {
-        let waiting = world.boards().iter().flat_map(|board| world.waiting(&board.id));
-        let cards = waiting.map(|card| &card.id).chain(self.cards.keys()).cloned().collect();
+        let waiting = world
+            .boards()
+            .iter()
+            .flat_map(|board| world.waiting(&board.id));
+        let cards = waiting
+            .map(|card| &card.id)
+            .chain(self.cards.keys())
+            .cloned()
+            .collect();
         self.pass(world, cards)
     }
 
@@ -37,9 +44,15 @@ impl Placer for Planner {
         let is_free = |(member, _): (&crate::Member, bool)| member.in_flight() == 0;
         let mut cards = vec![card.clone()];
         if world.card(card).is_waiting() && world.roster(&card.board_id).any(is_free) {
-            let rivals = self.cards.iter().filter(|(_, state)| state.waiting_since().is_some());
+            let rivals = self
+                .cards
+                .iter()
+                .filter(|(_, state)| state.waiting_since().is_some());
             cards.extend(
-                rivals.map(|(rival, _)| rival).filter(|rival| rival.board_id == card.board_id).cloned(),
+                rivals
+                    .map(|(rival, _)| rival)
+                    .filter(|rival| rival.board_id == card.board_id)
+                    .cloned(),
             );
         }
         self.pass(world, cards)
@@ -70,14 +83,21 @@ impl Planner {
             commit(change, &mut view, world, &mut timers);
         }
         self.agents.extend(view.agents);
-        let states = view.cards.into_iter().map(|(card, seen)| (card, seen.state));
-        self.cards.extend(states.filter(|(_, state)| !state.is_empty()));
+        let states = view
+            .cards
+            .into_iter()
+            .map(|(card, seen)| (card, seen.state));
+        self.cards
+            .extend(states.filter(|(_, state)| !state.is_empty()));
         timers
     }
 
     /// Moves the states that the pass needs into its view.
     fn read(&mut self, world: &World, cards: Vec<CardRef>) -> View {
-        let mut view = View { rules: self.rules.clone(), ..View::default() };
+        let mut view = View {
+            rules: self.rules.clone(),
+            ..View::default()
+        };
         let (mut pools, mut agents) = (HashMap::<Lane, Arc<Pool>>::new(), Vec::new());
         for id in cards {
             if view.cards.contains_key(&id) {
@@ -85,7 +105,14 @@ impl Planner {
             }
             let (card, stage) = (reads::card(world, &id), reads::stage(world, &id));
             let state = self.cards.remove(&id).unwrap_or_default();
-            agents.extend(state.open.iter().map(|open| &open.agent).chain(&card.last_agent).cloned());
+            agents.extend(
+                state
+                    .open
+                    .iter()
+                    .map(|open| &open.agent)
+                    .chain(&card.last_agent)
+                    .cloned(),
+            );
             let mut seen = CardView {
                 state,
                 not_ready: card.not_ready(Some(&stage)),
@@ -98,27 +125,54 @@ impl Planner {
             seen.runs = seen.needs_runs().then(|| reads::attempts(world, &id));
             if seen.needs_pool(world.now()) {
                 let pool = pools.entry((id.board_id.clone(), stage.key.clone()));
-                seen.pool = Some(pool.or_insert_with(|| Arc::new(self.pool(world, &id, &stage))).clone());
+                seen.pool = Some(
+                    pool.or_insert_with(|| Arc::new(self.pool(world, &id, &stage)))
+                        .clone(),
+                );
             }
             view.cards.insert(id, seen);
         }
-        for agent in agents.iter().chain(pools.values().flat_map(|pool| pool.member_ids())) {
-            view.agents.entry(agent.clone()).or_insert_with(|| self.agents.remove(agent).unwrap_or_default());
+        for agent in agents
+            .iter()
+            .chain(pools.values().flat_map(|pool| pool.member_ids()))
+        {
+            view.agents
+                .entry(agent.clone())
+                .or_insert_with(|| self.agents.remove(agent).unwrap_or_default());
         }
         view
     }
 
     fn pool(&mut self, world: &World, card: &CardRef, stage: &placement::Stage) -> Pool {
         let (lane, rules) = ((card.board_id.clone(), stage.key.clone()), &self.rules);
-        let history = self.witness.as_mut().map(|it| it.history(world, lane, rules.history, HISTORY_MAX_AGE));
+        let history = self
+            .witness
+            .as_mut()
+            .map(|it| it.history(world, lane, rules.history, HISTORY_MAX_AGE));
         let roster = reads::roster(world, &card.board_id);
-        let signals = Signals { roster: (&roster, world.now()), load: None, stations: None, history };
-        Pool::new(stage, &reads::eligibility(world, card), signals, rules, world.now())
+        let signals = Signals {
+            roster: (&roster, world.now()),
+            load: None,
+            stations: None,
+            history,
+        };
+        Pool::new(
+            stage,
+            &reads::eligibility(world, card),
+            signals,
+            rules,
+            world.now(),
+        )
     }
 }
 
 /// Stores a change, sends what it asks for, and stores the answer.
-fn commit(change: Option<Change>, view: &mut View, world: &mut World, timers: &mut Vec<(Time, CardRef)>) {
+fn commit(
+    change: Option<Change>,
+    view: &mut View,
+    world: &mut World,
+    timers: &mut Vec<(Time, CardRef)>,
+) {
     let Some(change) = change else { return };
     // With one pass at a time, no version is ever compared.
     view.apply(&change, Version::Written(0));
@@ -135,7 +189,12 @@ fn send(world: &mut World, card: &CardRef, outgoing: &Outgoing) -> Answer {
         world.clear_hold(card);
         return Answer::Cleared;
     };
-    match world.hold(card, &asked.agent_id, asked.ttl_seconds, asked.decision_id.as_str()) {
+    match world.hold(
+        card,
+        &asked.agent_id,
+        asked.ttl_seconds,
+        asked.decision_id.as_str(),
+    ) {
         Ok(hold) => Answer::Granted(reads::hold(&hold)),
         Err(refusal) => Answer::Refused(refusal.code().into()),
     }

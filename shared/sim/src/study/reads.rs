@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use placement::{
-    AgentEligibility, BoardId, CardRef, Eligibility, HistoryRules, LaneHistory, Objections, PastRun,
-    RosterRow, StageKey, Time,
+    AgentEligibility, BoardId, CardRef, Eligibility, HistoryRules, LaneHistory, Objections,
+    PastRun, RosterRow, StageKey, Time,
 };
 
 use crate::{Hold, World};
@@ -40,7 +40,9 @@ pub(super) fn card(world: &World, id: &CardRef) -> placement::Card {
         archived: false,
         attempt_count: card.attempt_count() as u32,
         last_agent: last_run.map(|run| run.agent.clone()),
-        current_run: last_run.filter(|run| run.end.is_none()).map(|run| run.id.clone()),
+        current_run: last_run
+            .filter(|run| run.end.is_none())
+            .map(|run| run.id.clone()),
         grant: None,
         held_back: false,
         hold: world.hold_on(card).map(hold),
@@ -49,9 +51,17 @@ pub(super) fn card(world: &World, id: &CardRef) -> placement::Card {
 
 pub(super) fn stage(world: &World, id: &CardRef) -> placement::Stage {
     let card = world.card(id);
-    let owner =
-        if world.is_for_agents(card) { placement::Owner::Capability } else { placement::Owner::Human };
-    placement::Stage { key: card.stage.clone(), owner, requires: None, needs: placement::Needs::default() }
+    let owner = if world.is_for_agents(card) {
+        placement::Owner::Capability
+    } else {
+        placement::Owner::Human
+    };
+    placement::Stage {
+        key: card.stage.clone(),
+        owner,
+        requires: None,
+        needs: placement::Needs::default(),
+    }
 }
 
 pub(super) fn attempts(world: &World, id: &CardRef) -> Vec<placement::Run> {
@@ -69,16 +79,23 @@ pub(super) fn attempts(world: &World, id: &CardRef) -> Vec<placement::Run> {
 pub(super) fn eligibility(world: &World, id: &CardRef) -> Eligibility {
     let card = world.card(id);
     let stage = world.stage_of(card);
-    let agents = world.roster(&id.board_id).map(|(member, _)| AgentEligibility {
-        agent_id: member.id.clone(),
-        principal_id: Some(member.principal.clone()),
-        objections: Objections {
-            capability: !stage.is_some_and(|stage| member.fits(stage)),
-            concurrency: member.is_full_on(card.board),
-            ..Objections::default()
-        },
-    });
-    Eligibility { stage: card.stage.clone(), reasons: Vec::new(), reserved: false, agents: agents.collect() }
+    let agents = world
+        .roster(&id.board_id)
+        .map(|(member, _)| AgentEligibility {
+            agent_id: member.id.clone(),
+            principal_id: Some(member.principal.clone()),
+            objections: Objections {
+                capability: !stage.is_some_and(|stage| member.fits(stage)),
+                concurrency: member.is_full_on(card.board),
+                ..Objections::default()
+            },
+        });
+    Eligibility {
+        stage: card.stage.clone(),
+        reasons: Vec::new(),
+        reserved: false,
+        agents: agents.collect(),
+    }
 }
 
 pub(super) fn roster(world: &World, board: &BoardId) -> Vec<RosterRow> {
@@ -111,8 +128,12 @@ impl Witness {
         max_age: Duration,
     ) -> &LaneHistory {
         let now = world.now();
-        for run in &world.witnessed[std::mem::replace(&mut self.runs_seen, world.witnessed.len())..] {
-            let runs = self.runs.entry((run.board.clone(), run.stage.clone())).or_default();
+        for run in &world.witnessed[std::mem::replace(&mut self.runs_seen, world.witnessed.len())..]
+        {
+            let runs = self
+                .runs
+                .entry((run.board.clone(), run.stage.clone()))
+                .or_default();
             let executor = world.member(&run.agent).principal.clone();
             runs.push_front(PastRun {
                 executor,
@@ -122,9 +143,14 @@ impl Witness {
             });
             runs.truncate(RUNS_READ);
         }
-        if self.sums.get(&lane).is_none_or(|(summed_at, _)| now.since(*summed_at) > max_age) {
+        if self
+            .sums
+            .get(&lane)
+            .is_none_or(|(summed_at, _)| now.since(*summed_at) > max_age)
+        {
             let runs = self.runs.entry(lane.clone()).or_default().make_contiguous();
-            self.sums.insert(lane.clone(), (now, LaneHistory::new(runs, rules, now)));
+            self.sums
+                .insert(lane.clone(), (now, LaneHistory::new(runs, rules, now)));
         }
         &self.sums[&lane].1
     }

@@ -25,8 +25,16 @@ macro_rules! shipped {
 }
 
 /// The scenarios that come with the program: each one's name and text.
-pub const SHIPPED: [(&str, &str); 8] =
-    shipped!("uniform", "unequal", "specialists", "no-shows", "absent", "bursts", "saturation", "large");
+pub const SHIPPED: [(&str, &str); 8] = shipped!(
+    "uniform",
+    "unequal",
+    "specialists",
+    "no-shows",
+    "absent",
+    "bursts",
+    "saturation",
+    "large"
+);
 
 /// What is wrong with a scenario, and where.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -157,8 +165,14 @@ fn at(text: &str, span: Option<Range<usize>>, problem: &str) -> BadScenario {
         return BadScenario(problem.into());
     };
     let index = before.matches('\n').count();
-    let line: String =
-        text.lines().nth(index).unwrap_or_default().trim().chars().take(QUOTED_CHARS).collect();
+    let line: String = text
+        .lines()
+        .nth(index)
+        .unwrap_or_default()
+        .trim()
+        .chars()
+        .take(QUOTED_CHARS)
+        .collect();
     BadScenario(format!("line {} ({line}): {problem}", index + 1))
 }
 
@@ -166,8 +180,11 @@ impl Scenario {
     /// Reads and checks a scenario.
     pub fn parse(text: &str) -> Result<Self, BadScenario> {
         let text = text.trim_start_matches('\u{feff}');
-        let scenario: Self = toml::from_str(text).map_err(|error| at(text, error.span(), error.message()))?;
-        scenario.check().map_err(|(span, problem)| at(text, span, &problem))?;
+        let scenario: Self =
+            toml::from_str(text).map_err(|error| at(text, error.span(), error.message()))?;
+        scenario
+            .check()
+            .map_err(|(span, problem)| at(text, span, &problem))?;
         Ok(scenario)
     }
 
@@ -183,13 +200,18 @@ impl Scenario {
 
     /// This scenario with another number of seeds, within their limits.
     pub fn with_seeds(self, seeds: u32) -> Self {
-        Self { seeds: Count(seeds.clamp(1, MAX_SEEDS)), ..self }
+        Self {
+            seeds: Count(seeds.clamp(1, MAX_SEEDS)),
+            ..self
+        }
     }
 
     /// The agents of the whole fleet.
     pub fn agent_count(&self) -> u64 {
         let copies = |group: &Group| if group.shared { 1 } else { self.boards.0 };
-        self.groups().map(|group| u64::from(group.count.0 * copies(group))).sum()
+        self.groups()
+            .map(|group| u64::from(group.count.0 * copies(group)))
+            .sum()
     }
 
     /// The cards that one trial can expect.
@@ -215,7 +237,9 @@ impl Scenario {
         } else if agents > MAX_AGENTS.into() {
             format!("{agents} agents are more than the {MAX_AGENTS} allowed: lower count or boards")
         } else if cards > MAX_CARDS.into() {
-            format!("{cards:.0} cards are more than the {MAX_CARDS} allowed: lower per_hour or duration")
+            format!(
+                "{cards:.0} cards are more than the {MAX_CARDS} allowed: lower per_hour or duration"
+            )
         } else {
             return self.check_skills();
         };
@@ -226,17 +250,23 @@ impl Scenario {
     fn check_skills(&self) -> Result<(), Fault> {
         for stream in &self.cards {
             let skill = &stream.get_ref().skill;
-            if !self.groups().any(|group| group.no_show_after.is_none() && group.skills.contains(skill)) {
-                let problem =
-                    format!("no agent that turns up has the skill {skill:?}: add it to a group's skills");
+            if !self
+                .groups()
+                .any(|group| group.no_show_after.is_none() && group.skills.contains(skill))
+            {
+                let problem = format!(
+                    "no agent that turns up has the skill {skill:?}: add it to a group's skills"
+                );
                 return Err((Some(stream.span()), problem));
             }
         }
         for group in &self.agents {
-            let is_unneeded = |skill: &&String| self.streams().all(|stream| stream.skill != **skill);
+            let is_unneeded =
+                |skill: &&String| self.streams().all(|stream| stream.skill != **skill);
             if let Some(skill) = group.get_ref().skills.iter().find(is_unneeded) {
-                let problem =
-                    format!("no cards need the skill {skill:?}: spell it as [[cards]] does, or drop it");
+                let problem = format!(
+                    "no cards need the skill {skill:?}: spell it as [[cards]] does, or drop it"
+                );
                 return Err((Some(group.span()), problem));
             }
         }

@@ -59,10 +59,19 @@ pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<
     let arrivals = scenario.stage(&mut world, seed);
     let (mut placer, window_seconds): (Box<dyn Placer>, _) = match strategy {
         Strategy::Pull => (Box::new(NoPlacer), 0),
-        Strategy::Reference => (Box::new(Reference::new(scenario)), settings.placement_window_seconds.0),
-        Strategy::Planner => (Box::new(Planner::new(scenario)), settings.placement_window_seconds.0),
+        Strategy::Reference => (
+            Box::new(Reference::new(scenario)),
+            settings.placement_window_seconds.0,
+        ),
+        Strategy::Planner => (
+            Box::new(Planner::new(scenario)),
+            settings.placement_window_seconds.0,
+        ),
     };
-    world.boards.iter_mut().for_each(|board| board.window_seconds = window_seconds);
+    world
+        .boards
+        .iter_mut()
+        .for_each(|board| board.window_seconds = window_seconds);
     let mut agenda: BinaryHeap<_> = (arrivals.iter().enumerate())
         .map(|(index, arrival)| (arrival.at, Due::Arrival(index)))
         .chain([(EPOCH, Due::Sweep), (EPOCH + scenario.duration(), Due::End)])
@@ -71,9 +80,15 @@ pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<
 
     loop {
         agenda.extend(
-            world.take_events().into_iter().map(|it| Reverse((it.at + REACTION, Due::Pass(it.card)))),
+            world
+                .take_events()
+                .into_iter()
+                .map(|it| Reverse((it.at + REACTION, Due::Pass(it.card)))),
         );
-        if agenda.peek().is_some_and(|Reverse((due, _))| world.step_towards(*due)) {
+        if agenda
+            .peek()
+            .is_some_and(|Reverse((due, _))| world.step_towards(*due))
+        {
             continue;
         }
         let timers = match agenda.pop().map(|Reverse((_, due))| due) {
@@ -84,19 +99,28 @@ pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<
                 continue;
             }
             Some(Due::Sweep) => {
-                agenda.push(Reverse((world.now() + seconds(settings.sweep_seconds.0), Due::Sweep)));
+                agenda.push(Reverse((
+                    world.now() + seconds(settings.sweep_seconds.0),
+                    Due::Sweep,
+                )));
                 placer.sweep(&mut world)
             }
             Some(Due::Pass(card)) => placer.pass_over(&mut world, &card),
         };
-        agenda.extend(timers.into_iter().map(|(at, card)| Reverse((at, Due::Pass(card)))));
+        agenda.extend(
+            timers
+                .into_iter()
+                .map(|(at, card)| Reverse((at, Due::Pass(card)))),
+        );
     }
 }
 
 fn check_backlog(world: &World) -> Result<(), Overrun> {
     let backlog: usize = world.boards().iter().map(|board| board.waiting.len()).sum();
     if backlog > MAX_BACKLOG {
-        Err(Overrun { minutes: world.now().since(EPOCH).as_secs() / 60 })
+        Err(Overrun {
+            minutes: world.now().since(EPOCH).as_secs() / 60,
+        })
     } else {
         Ok(())
     }

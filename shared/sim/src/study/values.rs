@@ -19,7 +19,9 @@ pub(super) struct Number<const MAX: u32>(pub f64);
 pub(super) struct Length<const MIN: u32, const MAX: u32>(pub Duration);
 
 fn number(value: &Value) -> Option<f64> {
-    value.as_float().or(value.as_integer().map(|whole| whole as f64))
+    value
+        .as_float()
+        .or(value.as_integer().map(|whole| whole as f64))
 }
 
 impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Count<MIN, MAX> {
@@ -27,7 +29,11 @@ impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Count<MIN, MAX> {
         number(&Value::deserialize(deserializer)?)
             .filter(|count| count.fract() == 0.0 && (MIN.into()..=MAX.into()).contains(count))
             .map(|count| Self(count as u32))
-            .ok_or_else(|| Error::custom(format!("write a whole number from {MIN} to {MAX}, with no quotes")))
+            .ok_or_else(|| {
+                Error::custom(format!(
+                    "write a whole number from {MIN} to {MAX}, with no quotes"
+                ))
+            })
     }
 }
 
@@ -37,7 +43,9 @@ impl<'de, const MAX: u32> Deserialize<'de> for Number<MAX> {
             .filter(|number| (0.0..=MAX.into()).contains(number))
             .map(Self)
             .ok_or_else(|| {
-                Error::custom(format!("write a number from 0 to {MAX}, such as 0.5, with no quotes"))
+                Error::custom(format!(
+                    "write a number from 0 to {MAX}, such as 0.5, with no quotes"
+                ))
             })
     }
 }

@@ -80,7 +80,13 @@ impl CardState {
     }
 
     pub(crate) fn claim_order(&self, other: &Self) -> Ordering {
-        let after_priority = |card: &Self| (card.card.due_at.is_none(), card.card.due_at, card.created_at);
+        let after_priority = |card: &Self| {
+            (
+                card.card.due_at.is_none(),
+                card.card.due_at,
+                card.created_at,
+            )
+        };
         (other.card.priority.total_cmp(&self.card.priority))
             .then_with(|| after_priority(self).cmp(&after_priority(other)))
     }
@@ -95,7 +101,10 @@ impl World {
         board.cards.push(index);
         self.cards.push(CardState {
             id: id.clone(),
-            stage: card.starts_at.clone().unwrap_or_else(|| board.stages[0].key.clone()),
+            stage: card
+                .starts_at
+                .clone()
+                .unwrap_or_else(|| board.stages[0].key.clone()),
             card,
             state: State::Submitted,
             created_at: self.now,
@@ -127,7 +136,10 @@ impl World {
 
     /// The cards that wait for an agent on a board, oldest first.
     pub fn waiting(&self, board: &BoardId) -> impl ExactSizeIterator<Item = &CardState> {
-        self.board(board).waiting.iter().map(|&index| &self.cards[index])
+        self.board(board)
+            .waiting
+            .iter()
+            .map(|&index| &self.cards[index])
     }
 
     /// A person moves a card. Its run ends; its hold stays, and is live whenever the card is at its stage.
@@ -174,20 +186,29 @@ impl World {
     }
 
     pub(crate) fn stage_of(&self, card: &CardState) -> Option<&Stage> {
-        self.boards[card.board].stages.iter().find(|stage| stage.key == card.stage)
+        self.boards[card.board]
+            .stages
+            .iter()
+            .find(|stage| stage.key == card.stage)
     }
 
     pub(crate) fn is_for_agents(&self, card: &CardState) -> bool {
-        self.stage_of(card).is_some_and(|stage| stage.takers != Takers::People)
+        self.stage_of(card)
+            .is_some_and(|stage| stage.takers != Takers::People)
     }
 
     pub(crate) fn blockers(&self, card: &CardState) -> impl Iterator<Item = &CardState> {
-        let blockers = card.card.blocked_by.iter().map(|blocker| self.card(blocker));
+        let blockers = card
+            .card
+            .blocked_by
+            .iter()
+            .map(|blocker| self.card(blocker));
         blockers.filter(|blocker| blocker.state != State::Completed)
     }
 
     pub(crate) fn open_window(&self, card: &CardState) -> Option<Time> {
-        card.window_until.filter(|&until| self.now < until && self.boards[card.board].window_seconds > 0)
+        card.window_until
+            .filter(|&until| self.now < until && self.boards[card.board].window_seconds > 0)
     }
 
     pub(super) fn set_state(&mut self, index: usize, state: State) {
@@ -207,7 +228,8 @@ impl World {
         self.set_state(index, State::Submitted);
         let card = &self.cards[index];
         let window = self.boards[card.board].window_seconds;
-        let is_ready = card.is_waiting() && self.is_for_agents(card) && self.blockers(card).next().is_none();
+        let is_ready =
+            card.is_waiting() && self.is_for_agents(card) && self.blockers(card).next().is_none();
         if window > 0 && is_ready {
             let id = card.id.clone();
             self.cards[index].window_until = Some(self.now + Duration::from_secs(window.into()));
@@ -220,9 +242,13 @@ impl World {
     pub(super) fn advance(&mut self, index: usize) {
         let card = &self.cards[index];
         let stages = &self.boards[card.board].stages;
-        let mut ahead = stages.iter().skip_while(|stage| stage.key != card.stage).skip(1);
+        let mut ahead = stages
+            .iter()
+            .skip_while(|stage| stage.key != card.stage)
+            .skip(1);
         let next = ahead.next();
-        let is_done = ahead.next().is_none() && next.is_none_or(|stage| stage.takers == Takers::People);
+        let is_done =
+            ahead.next().is_none() && next.is_none_or(|stage| stage.takers == Takers::People);
         if let Some(key) = next.map(|stage| stage.key.clone()) {
             self.enter(index, key);
         }
@@ -238,8 +264,9 @@ impl World {
         self.set_state(index, State::Completed);
         let done = &self.cards[index];
         let waiting = self.boards[done.board].waiting.iter().copied();
-        let blocked: Vec<_> =
-            waiting.filter(|&other| self.cards[other].card.blocked_by.contains(&done.id)).collect();
+        let blocked: Vec<_> = waiting
+            .filter(|&other| self.cards[other].card.blocked_by.contains(&done.id))
+            .collect();
         for other in blocked {
             self.submit(other);
             self.announce_work(other);

@@ -62,7 +62,10 @@ impl Refusal {
 }
 
 fn those_that_apply<const N: usize>(reasons: [(bool, &'static str); N]) -> Vec<&'static str> {
-    reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)).collect()
+    reasons
+        .into_iter()
+        .filter_map(|(applies, reason)| applies.then_some(reason))
+        .collect()
 }
 
 impl World {
@@ -75,18 +78,22 @@ impl World {
         decision_id: &str,
     ) -> Result<Hold, Refusal> {
         let member = &self.members[*self.member_index.get(agent).ok_or(Refusal::AgentNotFound)?];
-        let index =
-            self.find_card(card).filter(|&at| !self.cards[at].deleted).ok_or(Refusal::CardNotFound)?;
+        let index = self
+            .find_card(card)
+            .filter(|&at| !self.cards[at].deleted)
+            .ok_or(Refusal::CardNotFound)?;
         let card = &self.cards[index];
-        let (against_card, against_agent) = (self.against_card(card), self.against_agent(member, card));
+        let (against_card, against_agent) =
+            (self.against_card(card), self.against_agent(member, card));
         if !against_card.is_empty() {
             return Err(Refusal::NotClaimable(against_card));
         }
         if !against_agent.is_empty() {
             return Err(Refusal::NotEligible(against_agent));
         }
-        if let Some(other) =
-            self.hold_on(card).filter(|it| it.agent != *agent && it.decision_id != decision_id)
+        if let Some(other) = self
+            .hold_on(card)
+            .filter(|it| it.agent != *agent && it.decision_id != decision_id)
         {
             return Err(Refusal::Reserved(other.clone()));
         }
@@ -128,7 +135,11 @@ impl World {
 
     /// The spans that are live now.
     pub fn live_holds(&self) -> Vec<HoldSpan> {
-        self.spans.iter().filter(|span| self.now < span.to).cloned().collect()
+        self.spans
+            .iter()
+            .filter(|span| self.now < span.to)
+            .cloned()
+            .collect()
     }
 
     /// Each time that an agent had two live holds: the one that it had, and the one that it then got.
@@ -148,7 +159,9 @@ impl World {
     }
 
     pub(crate) fn hold_on<'a>(&self, card: &'a CardState) -> Option<&'a Hold> {
-        card.hold.as_ref().filter(|hold| self.now < hold.until && hold.stage == card.stage)
+        card.hold
+            .as_ref()
+            .filter(|hold| self.now < hold.until && hold.stage == card.stage)
     }
 
     /// What keeps every agent from a card.
@@ -156,7 +169,10 @@ impl World {
         those_that_apply([
             (self.boards[card.board].over_budget, "board_over_budget"),
             (!card.is_waiting(), "card_not_ready"),
-            (card.is_waiting() && self.blockers(card).next().is_some(), "card_held_back"),
+            (
+                card.is_waiting() && self.blockers(card).next().is_some(),
+                "card_held_back",
+            ),
             (!self.is_for_agents(card), "stage_not_agent_claimable"),
         ])
     }
@@ -165,7 +181,10 @@ impl World {
     pub(crate) fn against_agent(&self, member: &Member, card: &CardState) -> Vec<&'static str> {
         those_that_apply([
             (member.is_full_on(card.board), "concurrency_reached"),
-            (!self.stage_of(card).is_some_and(|stage| member.fits(stage)), "capability_mismatch"),
+            (
+                !self.stage_of(card).is_some_and(|stage| member.fits(stage)),
+                "capability_mismatch",
+            ),
             (!member.is_granted(&card.card), "grant_denied"),
         ])
     }
@@ -183,7 +202,12 @@ impl World {
         if let Some(hold) = self.hold_on(&self.cards[index]).cloned() {
             let card = &mut self.cards[index];
             card.open_span = Some(self.spans.len());
-            self.spans.push(HoldSpan { card: card.id.clone(), from: self.now, to: hold.until, hold });
+            self.spans.push(HoldSpan {
+                card: card.id.clone(),
+                from: self.now,
+                to: hold.until,
+                hold,
+            });
         }
     }
 }

@@ -84,7 +84,9 @@ pub struct World {
 
 /// Boards and cards are numbered from 1, and an id is its number in hex.
 fn index_in(id: &str) -> Option<usize> {
-    usize::from_str_radix(id.split_once('_')?.1, 16).ok()?.checked_sub(1)
+    usize::from_str_radix(id.split_once('_')?.1, 16)
+        .ok()?
+        .checked_sub(1)
 }
 
 impl World {
@@ -140,7 +142,10 @@ impl World {
     pub fn add_agent(&mut self, agent: Agent) -> AgentId {
         let index = self.members.len();
         let id = AgentId::from(format!("agt_{}", agent.name).as_str());
-        assert!(self.member_index.insert(id.clone(), index).is_none(), "two agents are called {id}");
+        assert!(
+            self.member_index.insert(id.clone(), index).is_none(),
+            "two agents are called {id}"
+        );
         let boards = agent.boards.clone();
         self.members.push(Member {
             id: id.clone(),
@@ -199,15 +204,20 @@ impl World {
     }
 
     fn board_at(&self, id: &BoardId) -> usize {
-        self.find_board(id).unwrap_or_else(|| panic!("{id} is not in this world"))
+        self.find_board(id)
+            .unwrap_or_else(|| panic!("{id} is not in this world"))
     }
 
     fn card_at(&self, card: &CardRef) -> usize {
-        self.find_card(card).unwrap_or_else(|| panic!("{card} is not in this world"))
+        self.find_card(card)
+            .unwrap_or_else(|| panic!("{card} is not in this world"))
     }
 
     fn member_at(&self, id: &AgentId) -> usize {
-        *self.member_index.get(id).unwrap_or_else(|| panic!("{id} is not in this world"))
+        *self
+            .member_index
+            .get(id)
+            .unwrap_or_else(|| panic!("{id} is not in this world"))
     }
 }
 
@@ -220,7 +230,9 @@ impl Member {
     pub(crate) fn fits(&self, stage: &Stage) -> bool {
         let has = |capability| self.agent.capabilities.contains(capability);
         match &stage.takers {
-            Takers::Capable { all, any } => all.iter().all(has) && (any.is_empty() || any.iter().any(has)),
+            Takers::Capable { all, any } => {
+                all.iter().all(has) && (any.is_empty() || any.iter().any(has))
+            }
             Takers::Only(agent) => *agent == self.id,
             Takers::People => false,
         }
@@ -231,6 +243,8 @@ impl Member {
     }
 
     pub(crate) fn is_granted(&self, card: &Card) -> bool {
-        card.grant.as_ref().is_none_or(|grant| grant.contains(&self.id))
+        card.grant
+            .as_ref()
+            .is_none_or(|grant| grant.contains(&self.id))
     }
 }

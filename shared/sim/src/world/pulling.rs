@@ -40,21 +40,36 @@ impl World {
     /// Puts an agent on a board's roster, switches its row, or takes it off.
     pub fn set_row(&mut self, board: &BoardId, agent: &AgentId, row: Row) {
         let (board, member) = (self.board_at(board), self.member_at(agent));
-        if let Some(&seat) = self.boards[board].seats.iter().find(|&&seat| self.seats[seat].member == member)
+        if let Some(&seat) = self.boards[board]
+            .seats
+            .iter()
+            .find(|&&seat| self.seats[seat].member == member)
         {
             self.seats[seat].row = row;
             return;
         }
         let seat = self.seats.len();
         self.boards[board].seats.push(seat);
-        self.seats.push(Seat { member, board, row, doing: Doing::Idling, due: self.now });
-        let phase = self.members[member].agent.poll_every.mul_f64(self.dice.random());
+        self.seats.push(Seat {
+            member,
+            board,
+            row,
+            doing: Doing::Idling,
+            due: self.now,
+        });
+        let phase = self.members[member]
+            .agent
+            .poll_every
+            .mul_f64(self.dice.random());
         self.schedule(seat, Doing::Idling, phase);
     }
 
     /// A board's roster: each agent with a row, and whether that is enabled.
     pub fn roster(&self, board: &BoardId) -> impl Iterator<Item = (&Member, bool)> {
-        let seats = self.find_board(board).into_iter().flat_map(|board| &self.boards[board].seats);
+        let seats = self
+            .find_board(board)
+            .into_iter()
+            .flat_map(|board| &self.boards[board].seats);
         let rows = seats.map(|&seat| &self.seats[seat]);
         rows.filter(|seat| matches!(seat.row, Row::Enabled | Row::Disabled))
             .map(|seat| (&self.members[seat.member], seat.row == Row::Enabled))
@@ -91,23 +106,38 @@ impl World {
         }
         for seat in self.boards[self.cards[card].board].seats.clone() {
             let latency = PUSH_LATENCY.mul_f64(self.dice.random());
-            if self.seats[seat].doing == Doing::Idling && self.now + latency < self.seats[seat].due {
+            if self.seats[seat].doing == Doing::Idling && self.now + latency < self.seats[seat].due
+            {
                 self.schedule(seat, Doing::Idling, latency);
             }
         }
     }
 
     fn cycle(&mut self, seat: usize) {
-        let Seat { member, board, row, doing, .. } = self.seats[seat];
+        let Seat {
+            member,
+            board,
+            row,
+            doing,
+            ..
+        } = self.seats[seat];
         if let Doing::Working { run } = doing
             && self.runs[run].end.is_none()
         {
             let succeeded = self.dice.random::<f64>() < self.members[member].agent.success_rate;
             let card = self.runs[run].card.clone();
-            self.end_run(&card, if succeeded { Ending::Completed } else { Ending::Crashed });
+            self.end_run(
+                &card,
+                if succeeded {
+                    Ending::Completed
+                } else {
+                    Ending::Crashed
+                },
+            );
         }
         let agent = &self.members[member].agent;
-        let (poll_every, run_time, run_spread) = (agent.poll_every, agent.run_time, agent.run_spread);
+        let (poll_every, run_time, run_spread) =
+            (agent.poll_every, agent.run_time, agent.run_spread);
         if !agent.ready {
             self.schedule(seat, Doing::BackingOff, BACK_OFF);
         } else if agent.pulls
@@ -115,7 +145,8 @@ impl World {
             && matches!(row, Row::Enabled | Row::Direct)
             && let Some(run) = self.start_run(member, board)
         {
-            let stretch = LogNormal::from_mean_cv(1.0, run_spread).map_or(1.0, |it| self.dice.sample(it));
+            let stretch =
+                LogNormal::from_mean_cv(1.0, run_spread).map_or(1.0, |it| self.dice.sample(it));
             self.schedule(seat, Doing::Working { run }, run_time.mul_f64(stretch));
         } else {
             self.schedule(seat, Doing::Idling, poll_every);

@@ -52,12 +52,17 @@ impl World {
     /// Ends the run that has `card`.
     pub fn end_run(&mut self, card: &CardRef, ending: Ending) {
         let index = self.card_at(card);
-        assert!(self.close_run(index, ending), "no agent is working on {card}");
+        assert!(
+            self.close_run(index, ending),
+            "no agent is working on {card}"
+        );
         let failures = &mut self.cards[index].failures_here;
         *failures += u32::from(ending == Ending::Crashed);
         match ending {
             Ending::Completed => self.advance(index),
-            Ending::Crashed if *failures >= FAILURES_TO_PARK => self.set_state(index, State::InputRequired),
+            Ending::Crashed if *failures >= FAILURES_TO_PARK => {
+                self.set_state(index, State::InputRequired)
+            }
             Ending::Crashed | Ending::Released => {
                 self.submit(index);
                 self.announce_work(index);
@@ -104,31 +109,54 @@ impl World {
     /// The card held for the agent, or else the first in claim order that is open to all.
     fn pick(&self, member: &Member, board_index: usize) -> Option<usize> {
         let board = &self.boards[board_index];
-        if board.waiting.is_empty() || board.deleted || board.over_budget || member.is_full_on(board_index) {
+        if board.waiting.is_empty()
+            || board.deleted
+            || board.over_budget
+            || member.is_full_on(board_index)
+        {
             return None;
         }
         let is_within_reach = |card: &CardState| {
-            self.hold_on(card)
-                .map_or_else(|| self.open_window(card).is_none(), |hold| hold.agent == member.id)
-                && self.stage_of(card).is_some_and(|stage| member.fits(stage))
+            self.hold_on(card).map_or_else(
+                || self.open_window(card).is_none(),
+                |hold| hold.agent == member.id,
+            ) && self.stage_of(card).is_some_and(|stage| member.fits(stage))
                 && self.blockers(card).next().is_none()
         };
-        let cards = board.waiting.iter().map(|&index| (index, &self.cards[index]));
-        let first = cards.filter(|(_, card)| is_within_reach(card)).min_by(|(_, a), (_, b)| {
-            self.hold_on(a).is_none().cmp(&self.hold_on(b).is_none()).then_with(|| a.claim_order(b))
-        });
+        let cards = board
+            .waiting
+            .iter()
+            .map(|&index| (index, &self.cards[index]));
+        let first = cards
+            .filter(|(_, card)| is_within_reach(card))
+            .min_by(|(_, a), (_, b)| {
+                self.hold_on(a)
+                    .is_none()
+                    .cmp(&self.hold_on(b).is_none())
+                    .then_with(|| a.claim_order(b))
+            });
         first.map(|(index, _)| index)
     }
 
     /// Ends a card's working run and leaves the card as it is. False if it has none.
     pub(super) fn close_run(&mut self, index: usize, ending: Ending) -> bool {
         let card = &self.cards[index];
-        let Some(&run) = card.runs.last().filter(|&&run| self.runs[run].end.is_none()) else { return false };
+        let Some(&run) = card
+            .runs
+            .last()
+            .filter(|&&run| self.runs[run].end.is_none())
+        else {
+            return false;
+        };
         let member = self.member_at(&self.runs[run].agent);
         let (member, run) = (&mut self.members[member], &mut self.runs[run]);
         run.end = Some((self.now, ending));
         member.last_finished_at = Some(self.now);
-        if let Some(slot) = member.working_on.iter().position(|&board| board == card.board) {
+        if let Some(slot) = member
+            .working_on
+            .iter()
+            .position(|&board| board == card.board)
+        {
             member.working_on.swap_remove(slot);
         }
         if ending != Ending::Released {

@@ -37,12 +37,22 @@ pub struct Stage {
 impl Stage {
     /// A stage for any agent with `capability`.
     pub fn lane(key: &str, capability: &str) -> Self {
-        Self { takers: Takers::Capable { all: vec![capability.into()], any: Vec::new() }, ..Self::human(key) }
+        Self {
+            takers: Takers::Capable {
+                all: vec![capability.into()],
+                any: Vec::new(),
+            },
+            ..Self::human(key)
+        }
     }
 
     /// A stage for people. A card that reaches one at the end of its board is complete.
     pub fn human(key: &str) -> Self {
-        Self { key: key.into(), takers: Takers::People, needs: Needs::default() }
+        Self {
+            key: key.into(),
+            takers: Takers::People,
+            needs: Needs::default(),
+        }
     }
 }
 
@@ -66,12 +76,18 @@ pub struct Card {
 impl Card {
     /// An ordinary card.
     pub fn titled(title: &str) -> Self {
-        Self { title: title.into(), ..Self::default() }
+        Self {
+            title: title.into(),
+            ..Self::default()
+        }
     }
 
     /// This card, starting at `stage`.
     pub fn at(self, stage: &str) -> Self {
-        Self { starts_at: Some(stage.into()), ..self }
+        Self {
+            starts_at: Some(stage.into()),
+            ..self
+        }
     }
 }
 
@@ -152,12 +168,18 @@ impl Agent {
 
     /// This agent, with just these capabilities.
     pub fn can(self, capabilities: &[&str]) -> Self {
-        Self { capabilities: capabilities.iter().map(ToString::to_string).collect(), ..self }
+        Self {
+            capabilities: capabilities.iter().map(ToString::to_string).collect(),
+            ..self
+        }
     }
 
     /// This agent, claiming by itself.
     pub fn pulling(self) -> Self {
-        Self { pulls: true, ..self }
+        Self {
+            pulls: true,
+            ..self
+        }
     }
 }
 

@@ -25,21 +25,44 @@ struct Caller {
 
 impl Caller {
     async fn of(service: Service, http: Http, base: &str) -> Self {
-        let accounts = Self { http, url: Service::Accounts.url(base), bearer: CREDENTIAL.into() };
+        let accounts = Self {
+            http,
+            url: Service::Accounts.url(base),
+            bearer: CREDENTIAL.into(),
+        };
         let url = service.url(base);
-        let (_, token) = accounts.call("POST", "/api/token/service", json!({"audience": url})).await.unwrap();
-        Self { url, bearer: token["access_token"].as_str().unwrap().into(), ..accounts }
+        let (_, token) = accounts
+            .call("POST", "/api/token/service", json!({"audience": url}))
+            .await
+            .unwrap();
+        Self {
+            url,
+            bearer: token["access_token"].as_str().unwrap().into(),
+            ..accounts
+        }
     }
 
     async fn call(&self, method: &str, path: &str, body: Value) -> Option<(u16, Value)> {
-        let request = http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
         let request = request.header("authorization", format!("Bearer {}", self.bearer));
-        let answer = self.http.send(request.body(body.to_string().into()).unwrap()).await.ok()?;
-        Some((answer.status().as_u16(), serde_json::from_slice(answer.body()).unwrap_or_default()))
+        let answer = self
+            .http
+            .send(request.body(body.to_string().into()).unwrap())
+            .await
+            .ok()?;
+        Some((
+            answer.status().as_u16(),
+            serde_json::from_slice(answer.body()).unwrap_or_default(),
+        ))
     }
 
     async fn hold(&self, card: &CardRef, ttl: Value) -> Option<u16> {
-        let path = format!("/v1/boards/{}/cards/{}/reservation", card.board_id, card.card_id);
+        let path = format!(
+            "/v1/boards/{}/cards/{}/reservation",
+            card.board_id, card.card_id
+        );
         let body = json!({"agentId": "agt_ada", "ttlSeconds": ttl, "decisionId": "one"});
         Some(self.call("PUT", &path, body).await?.0)
     }
@@ -60,7 +83,10 @@ async fn each_fault_answers_and_lands_as_it_says() {
         let (sim, card) = staged();
         let pipeline = Caller::of(Service::Pipeline, sim.transport(), IN_PROCESS).await;
         sim.fail_next(Kind::Hold, fault.clone());
-        let answered = timeout(seconds(10), pipeline.hold(&card, json!(60))).await.ok().flatten();
+        let answered = timeout(seconds(10), pipeline.hold(&card, json!(60)))
+            .await
+            .ok()
+            .flatten();
         let at_once = sim.world().holder(&card).is_some();
         sleep(seconds(15)).await;
         assert_eq!(
@@ -75,14 +101,25 @@ async fn each_fault_answers_and_lands_as_it_says() {
 async fn over_http_a_dropped_reply_breaks_the_connection_and_a_bad_hold_is_refused() {
     let (sim, card) = staged();
     let server = sim.listen(0).unwrap();
-    let pipeline = Caller::of(Service::Pipeline, Network::loopback().unwrap().shared(), &server.url).await;
+    let pipeline = Caller::of(
+        Service::Pipeline,
+        Network::loopback().unwrap().shared(),
+        &server.url,
+    )
+    .await;
     sim.fail_next(Kind::Hold, Fault::DropReply);
-    for (ttl, status) in
-        [(json!(10), None), (json!(300), Some(200)), (json!(9), Some(400)), (json!(null), Some(400))]
-    {
+    for (ttl, status) in [
+        (json!(10), None),
+        (json!(300), Some(200)),
+        (json!(9), Some(400)),
+        (json!(null), Some(400)),
+    ] {
         assert_eq!(pipeline.hold(&card, ttl).await, status);
     }
-    assert_eq!((sim.requests(Kind::Hold), sim.world().hold_history().len()), (4, 2));
+    assert_eq!(
+        (sim.requests(Kind::Hold), sim.world().hold_history().len()),
+        (4, 2)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,7 +127,15 @@ async fn a_token_is_good_for_one_service_and_five_minutes() {
     let (sim, card) = staged();
     let hub = Caller::of(Service::Hub, sim.transport(), IN_PROCESS).await;
     let pipeline = Caller::of(Service::Pipeline, sim.transport(), IN_PROCESS).await;
-    assert_eq!(Caller { url: pipeline.url.clone(), ..hub }.hold(&card, json!(60)).await, Some(401));
+    assert_eq!(
+        Caller {
+            url: pipeline.url.clone(),
+            ..hub
+        }
+        .hold(&card, json!(60))
+        .await,
+        Some(401)
+    );
     for (wait, status) in [(299, 200), (1, 401)] {
         sleep(seconds(wait)).await;
         assert_eq!(pipeline.hold(&card, json!(60)).await, Some(status));
@@ -113,11 +158,25 @@ async fn pages_of_runs_give_each_once_and_newest_first() {
     let witness = Caller::of(Service::Witness, sim.transport(), IN_PROCESS).await;
     let (mut starts, mut cursor) = (Vec::new(), Some(String::new()));
     while let Some(from) = cursor {
-        let (_, page) = witness.call("GET", &format!("/v1/runs?limit=3{from}"), Value::Null).await.unwrap();
-        starts.extend(page["runs"].as_array().unwrap().iter().map(|run| run["started_at"].clone()));
-        cursor = page["next_cursor"].as_str().map(|next| format!("&cursor={next}"));
+        let (_, page) = witness
+            .call("GET", &format!("/v1/runs?limit=3{from}"), Value::Null)
+            .await
+            .unwrap();
+        starts.extend(
+            page["runs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|run| run["started_at"].clone()),
+        );
+        cursor = page["next_cursor"]
+            .as_str()
+            .map(|next| format!("&cursor={next}"));
     }
-    assert_eq!(starts, [5, 3, 2, 2, 1].map(|second| json!(EPOCH + seconds(second))));
+    assert_eq!(
+        starts,
+        [5, 3, 2, 2, 1].map(|second| json!(EPOCH + seconds(second)))
+    );
 }
 
 /// Answers 503 twice, and then 200.
@@ -129,17 +188,32 @@ impl Transport for Subscriber {
         let mut tries = self.0.lock().unwrap();
         tries.push(Instant::now());
         let status = if tries.len() <= 2 { 503 } else { 200 };
-        Box::pin(future::ok(http::Response::builder().status(status).body("".into()).unwrap()))
+        Box::pin(future::ok(
+            http::Response::builder()
+                .status(status)
+                .body("".into())
+                .unwrap(),
+        ))
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_relay_retries_with_doubling_waits_and_wakes_for_a_new_card() {
-    let ((sim, card), subscriber, start) = (staged(), Arc::new(Subscriber::default()), Instant::now());
-    tokio::spawn(sim.clone().relay("http://dispatcher.invalid".into(), subscriber.clone()));
+    let ((sim, card), subscriber, start) =
+        (staged(), Arc::new(Subscriber::default()), Instant::now());
+    tokio::spawn(
+        sim.clone()
+            .relay("http://dispatcher.invalid".into(), subscriber.clone()),
+    );
     sleep(seconds(20)).await;
     sim.world().add_card(&card.board_id, Card::titled("Second"));
     sleep(seconds(20)).await;
-    let tries: Vec<_> = subscriber.0.lock().unwrap().iter().map(|at| (*at - start).as_secs()).collect();
+    let tries: Vec<_> = subscriber
+        .0
+        .lock()
+        .unwrap()
+        .iter()
+        .map(|at| (*at - start).as_secs())
+        .collect();
     assert_eq!(tries, [0, 1, 3, 20]);
 }

@@ -18,11 +18,15 @@ pub(super) fn of_candidates(id: &DecisionId) -> String {
 }
 
 pub(super) fn pack(record: &impl Serialize) -> Vec<u8> {
-    let text = serde_json::to_vec(record).expect("candidates have string keys and no failing serialiser");
+    let text =
+        serde_json::to_vec(record).expect("candidates have string keys and no failing serialiser");
     zstd::bulk::compress(&text, 1).expect("compressing in memory does not fail")
 }
 
-pub(super) fn unpack<T: DeserializeOwned>(packed: &[u8], name: impl Display) -> Result<T, StoreError> {
+pub(super) fn unpack<T: DeserializeOwned>(
+    packed: &[u8],
+    name: impl Display,
+) -> Result<T, StoreError> {
     zstd::decode_all(packed)
         .and_then(|text| Ok(serde_json::from_slice(&text)?))
         .map_err(|error| StoreError::new(format!("unpack {name}"), error))
@@ -37,8 +41,18 @@ pub(super) fn parts(partition: &str, packed: &[u8]) -> Vec<Item> {
 }
 
 impl Store {
-    pub(super) async fn read_blob<T: DeserializeOwned>(&self, partition: &str) -> Result<T, StoreError> {
+    pub(super) async fn read_blob<T: DeserializeOwned>(
+        &self,
+        partition: &str,
+    ) -> Result<T, StoreError> {
         let parts = self.table.query(&Query::partition(partition)).await?;
-        unpack(&parts.iter().filter_map(|part| part.bytes(BODY)).collect::<Vec<_>>().concat(), partition)
+        unpack(
+            &parts
+                .iter()
+                .filter_map(|part| part.bytes(BODY))
+                .collect::<Vec<_>>()
+                .concat(),
+            partition,
+        )
     }
 }

@@ -25,35 +25,65 @@ pub struct StoredCandidates {
 impl StoredCandidates {
     /// Takes a list from elsewhere. Only an agent that would be served back the same is shared as an outsider.
     pub fn imported(list: Vec<Box<RawValue>>) -> Self {
-        let values: Vec<Value> = list.iter().map(|raw| raw.get().parse().unwrap_or_default()).collect();
+        let values: Vec<Value> = list
+            .iter()
+            .map(|raw| raw.get().parse().unwrap_or_default())
+            .collect();
         let workspace: Arc<[Listed]> = values.iter().map(listed_in).collect();
         let history_read = values.iter().any(|value| value["stageHistory"].is_object());
         let is_outsider = |position: usize| {
             let served = || serde_json::to_value(workspace[position].as_outsider(history_read));
-            values[position]["capable"].is_boolean() && served().is_ok_and(|it| same(&it, &values[position]))
+            values[position]["capable"].is_boolean()
+                && served().is_ok_and(|it| same(&it, &values[position]))
         };
-        let detailed: Vec<_> = list.into_iter().enumerate().filter(|(at, _)| !is_outsider(*at)).collect();
-        let workspace = if detailed.len() < workspace.len() { workspace } else { Arc::default() };
-        Self { workspace, history_read, detailed }
+        let detailed: Vec<_> = list
+            .into_iter()
+            .enumerate()
+            .filter(|(at, _)| !is_outsider(*at))
+            .collect();
+        let workspace = if detailed.len() < workspace.len() {
+            workspace
+        } else {
+            Arc::default()
+        };
+        Self {
+            workspace,
+            history_read,
+            detailed,
+        }
     }
 
     /// The candidates as values. An imported one that this release cannot read counts as an outsider, or not at all.
     pub fn parse(&self) -> Candidates {
         let read = |(position, raw): &(usize, Box<RawValue>)| {
-            Some((*position, serde_json::from_str::<Candidate>(raw.get()).ok()?))
+            Some((
+                *position,
+                serde_json::from_str::<Candidate>(raw.get()).ok()?,
+            ))
         };
         let mut detailed: Vec<_> = self.detailed.iter().filter_map(read).collect();
         let mut workspace = self.workspace.clone();
         if workspace.is_empty() {
-            detailed.iter_mut().enumerate().for_each(|(at, (position, _))| *position = at);
-            workspace = detailed.iter().map(|(_, candidate)| listed(candidate)).collect();
+            detailed
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, (position, _))| *position = at);
+            workspace = detailed
+                .iter()
+                .map(|(_, candidate)| listed(candidate))
+                .collect();
         }
-        Candidates { workspace, history_read: self.history_read, detailed }
+        Candidates {
+            workspace,
+            history_read: self.history_read,
+            detailed,
+        }
     }
 
     /// The JSON of every agent, in order.
     pub fn to_json(&self) -> Box<RawValue> {
-        serde_json::value::to_raw_value(self).expect("candidates have string keys and no failing serialiser")
+        serde_json::value::to_raw_value(self)
+            .expect("candidates have string keys and no failing serialiser")
     }
 
     /// No less than the length of [`Self::to_json`], found without making it.
@@ -61,8 +91,13 @@ impl StoredCandidates {
         let ids = |it: &Listed| {
             it.agent_id.as_str().len() + it.principal_id.as_ref().map_or(0, |id| id.as_str().len())
         };
-        let outsiders = self.workspace.iter().map(|listed| OUTSIDER_BYTES + ids(listed));
-        outsiders.chain(self.detailed.iter().map(|(_, raw)| raw.get().len() + 1)).sum()
+        let outsiders = self
+            .workspace
+            .iter()
+            .map(|listed| OUTSIDER_BYTES + ids(listed));
+        outsiders
+            .chain(self.detailed.iter().map(|(_, raw)| raw.get().len() + 1))
+            .sum()
     }
 }
 
@@ -85,13 +120,18 @@ fn listed(candidate: &Candidate) -> Listed {
     Listed {
         agent_id: candidate.agent_id().clone(),
         principal_id: candidate.candidate.principal_id.clone(),
-        capable: candidate.capable.unwrap_or_else(|| !candidate.fails(Filter::Capability)),
+        capable: candidate
+            .capable
+            .unwrap_or_else(|| !candidate.fails(Filter::Capability)),
     }
 }
 
 fn listed_in(value: &Value) -> Listed {
     Listed {
-        agent_id: value["candidate"]["agentId"].as_str().unwrap_or_default().into(),
+        agent_id: value["candidate"]["agentId"]
+            .as_str()
+            .unwrap_or_default()
+            .into(),
         principal_id: value["candidate"]["principalId"].as_str().map(Into::into),
         capable: value["capable"] == true,
     }
@@ -102,7 +142,9 @@ fn same(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {
         (Value::Object(ours), Value::Object(theirs)) => {
             ours.len() == theirs.len()
-                && ours.iter().all(|(name, value)| theirs.get(name).is_some_and(|other| same(value, other)))
+                && ours
+                    .iter()
+                    .all(|(name, value)| theirs.get(name).is_some_and(|other| same(value, other)))
         }
         (Value::Number(ours), Value::Number(theirs)) => ours.as_f64() == theirs.as_f64(),
         _ => ours == theirs,

@@ -36,7 +36,11 @@ pub(super) struct Group {
 
 impl Group {
     fn new(index: Index, name: impl Display, shards: u128) -> Self {
-        Self { index, name: name.to_string().chars().take(MAX_KEY_CHARS).collect(), shards }
+        Self {
+            index,
+            name: name.to_string().chars().take(MAX_KEY_CHARS).collect(),
+            shards,
+        }
     }
 
     pub fn all() -> Self {
@@ -48,7 +52,11 @@ impl Group {
     }
 
     pub fn card(card: &CardRef) -> Self {
-        Self::new(BY_CARD, format_args!("{}#{}", card.board_id, card.card_id), 1)
+        Self::new(
+            BY_CARD,
+            format_args!("{}#{}", card.board_id, card.card_id),
+            1,
+        )
     }
 
     pub fn stage(stage_key: &StageKey) -> Self {
@@ -76,8 +84,19 @@ impl Group {
             Self::stage(&decision.stage_key),
         ];
         (always.into_iter())
-            .chain(decision.chosen.as_ref().map(Self::agent).or(decision.reason.map(Self::reason)))
-            .chain(decision.outcome.as_ref().map(|outcome| Self::outcome(outcome.status)))
+            .chain(
+                decision
+                    .chosen
+                    .as_ref()
+                    .map(Self::agent)
+                    .or(decision.reason.map(Self::reason)),
+            )
+            .chain(
+                decision
+                    .outcome
+                    .as_ref()
+                    .map(|outcome| Self::outcome(outcome.status)),
+            )
     }
 
     fn partition(&self, shard: u128) -> String {

@@ -56,7 +56,11 @@ impl DecisionFilter {
             self.stage.as_ref().map(Group::stage),
         ];
         let groups = groups.into_iter().flatten().collect_vec();
-        if groups.is_empty() { vec![Group::all()] } else { groups }
+        if groups.is_empty() {
+            vec![Group::all()]
+        } else {
+            groups
+        }
     }
 
     fn admits(&self, decision: &Decision) -> bool {
@@ -68,7 +72,10 @@ impl DecisionFilter {
             && fits(&self.agent, decision.chosen.as_ref())
             && fits(&self.stage, Some(&decision.stage_key))
             && fits(&self.reason, decision.reason.as_ref())
-            && fits(&self.outcome, decision.outcome.as_ref().map(|outcome| &outcome.status))
+            && fits(
+                &self.outcome,
+                decision.outcome.as_ref().map(|outcome| &outcome.status),
+            )
     }
 }
 
@@ -88,9 +95,14 @@ pub struct Listing {
 impl Listing {
     /// The lowest and highest position that is left to read, if any is.
     fn range(&self) -> Option<(Position, Position)> {
-        let mut low = self.filter.since.map_or(Position::FIRST, Position::start_of);
-        let mut high =
-            self.filter.before.map_or(Some(Position::LAST), |it| Position::start_of(it).previous())?;
+        let mut low = self
+            .filter
+            .since
+            .map_or(Position::FIRST, Position::start_of);
+        let mut high = self
+            .filter
+            .before
+            .map_or(Some(Position::LAST), |it| Position::start_of(it).previous())?;
         match self.after {
             Some(after) if self.oldest_first => low = low.max(after.next()?),
             Some(after) => high = high.min(after.previous()?),
@@ -115,7 +127,9 @@ type Examined<T> = (Position, Option<T>);
 impl Store {
     /// The whole list, read as it is consumed. A decision shows once the index has it, as a rule within a second.
     pub fn decisions(&self, listing: Listing) -> BoxStream<'_, Result<Record, StoreError>> {
-        self.examine(listing, BATCH).try_filter_map(async |(_, record)| Ok(record)).boxed()
+        self.examine(listing, BATCH)
+            .try_filter_map(async |(_, record)| Ok(record))
+            .boxed()
     }
 
     /// The start of the list: at most `limit` decisions, for a bounded amount of work and of JSON.
@@ -124,15 +138,23 @@ impl Store {
         let mut entries = self.examine(listing, limit + 1);
         let (mut records, mut last, mut examined, mut bytes) = (Vec::new(), None, 0, 0);
         while let Some((position, record)) = entries.try_next().await? {
-            bytes += record.as_ref().map_or(0, |record| DECISION_BYTES + record.candidates.json_bytes());
+            bytes += record
+                .as_ref()
+                .map_or(0, |record| DECISION_BYTES + record.candidates.json_bytes());
             let full = records.len() >= limit || (bytes > MAX_PAGE_BYTES && !records.is_empty());
             if full || examined == MAX_EXAMINED {
-                return Ok(Page { records, next: last });
+                return Ok(Page {
+                    records,
+                    next: last,
+                });
             }
             records.extend(record);
             (last, examined) = (Some(position), examined + 1);
         }
-        Ok(Page { records, next: None })
+        Ok(Page {
+            records,
+            next: None,
+        })
     }
 
     fn examine(
@@ -142,10 +164,14 @@ impl Store {
     ) -> BoxStream<'_, Result<Examined<Record>, StoreError>> {
         let without_candidates = listing.without_candidates;
         let batches = stream::try_unfold(Some((listing, first_batch)), move |rest| async move {
-            let Some((listing, size)) = rest else { return Ok(None) };
+            let Some((listing, size)) = rest else {
+                return Ok(None);
+            };
             let batch = self.read_batch(&listing, size).await?;
             let after = batch.get(size - 1).map(|(position, _)| *position);
-            let rest = after.is_some().then_some((Listing { after, ..listing }, BATCH));
+            let rest = after
+                .is_some()
+                .then_some((Listing { after, ..listing }, BATCH));
             Ok(Some((stream::iter(batch).map(Ok), rest)))
         });
         let complete = move |(position, found): Examined<(Decision, Item)>| async move {
@@ -161,8 +187,9 @@ impl Store {
             Ok((position, record))
         };
         // Reading ahead stays within a batch, so a page that is full starts no query for the next.
-        let completed =
-            move |batch| TryStreamExt::map_ok(batch, complete).try_buffered(CANDIDATE_READS_IN_FLIGHT);
+        let completed = move |batch| {
+            TryStreamExt::map_ok(batch, complete).try_buffered(CANDIDATE_READS_IN_FLIGHT)
+        };
         batches.map_ok(completed).try_flatten().boxed()
     }
 
@@ -181,7 +208,10 @@ impl Store {
             let decision = decision_in(&item)?.filter(|decision| listing.filter.admits(decision));
             batch.push((position, decision.map(|decision| (decision, item))));
         }
-        let decisions = batch.iter_mut().filter_map(|(_, found)| Some(&mut found.as_mut()?.0)).collect();
+        let decisions = batch
+            .iter_mut()
+            .filter_map(|(_, found)| Some(&mut found.as_mut()?.0))
+            .collect();
         self.add_open_holds(decisions).await?;
         Ok(batch)
     }
@@ -192,7 +222,11 @@ impl Store {
         listing: &Listing,
         size: usize,
     ) -> Result<Vec<(Position, Key)>, StoreError> {
-        let reads = listing.filter.groups().into_iter().map(|group| self.index_entries(group, listing, size));
+        let reads = listing
+            .filter
+            .groups()
+            .into_iter()
+            .map(|group| self.index_entries(group, listing, size));
         let sparser = |one: &Vec<(Position, Key)>, other: &Vec<(Position, Key)>| {
             let further = if listing.oldest_first {
                 other.last().cmp(&one.last())
@@ -201,7 +235,11 @@ impl Store {
             };
             one.len().cmp(&other.len()).then(further)
         };
-        Ok(try_join_all(reads).await?.into_iter().min_by(sparser).unwrap_or_default())
+        Ok(try_join_all(reads)
+            .await?
+            .into_iter()
+            .min_by(sparser)
+            .unwrap_or_default())
     }
 
     /// The next `size` entries of `group`, merged from the next `size` of each shard.
@@ -211,15 +249,22 @@ impl Store {
         listing: &Listing,
         size: usize,
     ) -> Result<Vec<(Position, Key)>, StoreError> {
-        let Some((low, high)) = listing.range() else { return Ok(Vec::new()) };
+        let Some((low, high)) = listing.range() else {
+            return Ok(Vec::new());
+        };
         let query = |partition| {
-            let query = Query::index(group.index, partition).between(low.to_string(), high.to_string());
+            let query =
+                Query::index(group.index, partition).between(low.to_string(), high.to_string());
             query.descending(!listing.oldest_first).limit(size)
         };
         let queries: Vec<_> = group.partitions().map(query).collect();
         let shards = try_join_all(queries.iter().map(|query| self.table.query(query))).await?;
         let entry = |item: &Item| Ok((Position::in_item(item)?, item.key()));
-        let mut entries: Vec<_> = shards.iter().flatten().map(entry).try_collect::<_, _, StoreError>()?;
+        let mut entries: Vec<_> = shards
+            .iter()
+            .flatten()
+            .map(entry)
+            .try_collect::<_, _, StoreError>()?;
         entries.sort_unstable();
         if !listing.oldest_first {
             entries.reverse();

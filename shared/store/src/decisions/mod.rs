@@ -65,9 +65,15 @@ fn key(id: &DecisionId) -> Key {
 
 /// The decision in `item`. Settling one that the retention has removed leaves an item with none.
 fn decision_in(item: &Item) -> Result<Option<Decision>, StoreError> {
-    let Some(decision) = item.optional_json::<Decision>(BODY)? else { return Ok(None) };
+    let Some(decision) = item.optional_json::<Decision>(BODY)? else {
+        return Ok(None);
+    };
     Ok(Some(match item.optional_json(SETTLED)? {
-        Some(Settlement { reservation, reservation_refused, outcome }) => Decision {
+        Some(Settlement {
+            reservation,
+            reservation_refused,
+            outcome,
+        }) => Decision {
             reservation: reservation.or(decision.reservation),
             reservation_refused,
             outcome: Some(outcome),
@@ -80,26 +86,47 @@ fn decision_in(item: &Item) -> Result<Option<Decision>, StoreError> {
 impl Store {
     /// The same store, whose new decisions DynamoDB deletes once they are `retention` old.
     pub fn keeping_decisions_for(self, retention: Option<Duration>) -> Self {
-        Self { decisions: Arc::new(Memory { retention, ..Memory::default() }), ..self }
+        Self {
+            decisions: Arc::new(Memory {
+                retention,
+                ..Memory::default()
+            }),
+            ..self
+        }
     }
 
     /// The decision `id`.
     pub async fn decision(&self, id: &DecisionId) -> Result<Option<Record>, StoreError> {
-        let Some(item) = self.table.get(&key(id)).await? else { return Ok(None) };
-        let Some(mut decision) = decision_in(&item)? else { return Ok(None) };
+        let Some(item) = self.table.get(&key(id)).await? else {
+            return Ok(None);
+        };
+        let Some(mut decision) = decision_in(&item)? else {
+            return Ok(None);
+        };
         self.add_open_holds(vec![&mut decision]).await?;
         self.with_candidates(decision, &item).await.map(Some)
     }
 
     /// Those of `ids` that were recorded here.
-    pub async fn known_decisions(&self, ids: &[DecisionId]) -> Result<HashSet<DecisionId>, StoreError> {
-        let items = self.table.get_many(ids.iter().map(key), Consistency::Strong).await?;
-        Ok(ids.iter().filter(|id| items.contains_key(&key(id))).cloned().collect())
+    pub async fn known_decisions(
+        &self,
+        ids: &[DecisionId],
+    ) -> Result<HashSet<DecisionId>, StoreError> {
+        let items = self
+            .table
+            .get_many(ids.iter().map(key), Consistency::Strong)
+            .await?;
+        Ok(ids
+            .iter()
+            .filter(|id| items.contains_key(&key(id)))
+            .cloned()
+            .collect())
     }
 
     /// Until a decision settles, its hold is on its card's state alone, which saves a write of the decision.
     async fn add_open_holds(&self, mut decisions: Vec<&mut Decision>) -> Result<(), StoreError> {
-        decisions.retain(|it| it.chosen.is_some() && it.outcome.is_none() && it.reservation.is_none());
+        decisions
+            .retain(|it| it.chosen.is_some() && it.outcome.is_none() && it.reservation.is_none());
         let cards: Vec<_> = decisions.iter().map(|decision| decision.card()).collect();
         let states = self.card_states(&cards).await?;
         for decision in decisions {
@@ -119,7 +146,15 @@ impl Store {
             None => Arc::default(),
         };
         let (history_read, detailed) = detailed;
-        let candidates = StoredCandidates { workspace, history_read, detailed };
-        Ok(Record { decision, sequence: Position::in_item(item)?.sequence(), candidates })
+        let candidates = StoredCandidates {
+            workspace,
+            history_read,
+            detailed,
+        };
+        Ok(Record {
+            decision,
+            sequence: Position::in_item(item)?.sequence(),
+            candidates,
+        })
     }
 }

@@ -39,18 +39,26 @@ impl Position {
 
     pub(super) fn of(decision: &Decision, sequence: u64) -> Self {
         let sequence = low_bits(sequence.into(), SEQUENCE_BITS) << ID_BITS;
-        Self(Self::start_of(decision.created_at).0 | sequence | low_bits(digits(&decision.id), ID_BITS))
+        Self(
+            Self::start_of(decision.created_at).0
+                | sequence
+                | low_bits(digits(&decision.id), ID_BITS),
+        )
     }
 
     /// The first position of the millisecond `time`.
     pub(super) fn start_of(time: Time) -> Self {
-        let millis = time.as_millis().clamp(0, (1 << TIME_BITS) - 1).unsigned_abs();
+        let millis = time
+            .as_millis()
+            .clamp(0, (1 << TIME_BITS) - 1)
+            .unsigned_abs();
         Self(u128::from(millis) << (SEQUENCE_BITS + ID_BITS))
     }
 
     pub(super) fn in_item(item: &Item) -> Result<Self, StoreError> {
         let text = item.text(ORDER).unwrap_or_default();
-        text.parse().map_err(|_| StoreError::new(format!("read item {}", item.key()), "it has no position"))
+        text.parse()
+            .map_err(|_| StoreError::new(format!("read item {}", item.key()), "it has no position"))
     }
 
     pub(super) fn sequence(self) -> u64 {
@@ -76,6 +84,10 @@ impl FromStr for Position {
     type Err = NotACursor;
 
     fn from_str(text: &str) -> Result<Self, NotACursor> {
-        u128::from_str_radix(text, 16).ok().filter(|_| has_id_shape(text, "", 32)).map(Self).ok_or(NotACursor)
+        u128::from_str_radix(text, 16)
+            .ok()
+            .filter(|_| has_id_shape(text, "", 32))
+            .map(Self)
+            .ok_or(NotACursor)
     }
 }

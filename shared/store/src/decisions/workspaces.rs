@@ -56,11 +56,18 @@ fn partition(hash: &str) -> String {
 
 impl Store {
     /// Sees that `workspace` is stored, and returns its hash.
-    pub(super) async fn share_workspace(&self, workspace: &Arc<[Listed]>) -> Result<String, StoreError> {
+    pub(super) async fn share_workspace(
+        &self,
+        workspace: &Arc<[Listed]>,
+    ) -> Result<String, StoreError> {
         let known = &self.decisions.workspaces;
         let hash = known.hash(workspace);
-        let write =
-            || Box::pin(self.table.put_many(blobs::parts(&partition(&hash), &blobs::pack(workspace))));
+        let write = || {
+            Box::pin(
+                self.table
+                    .put_many(blobs::parts(&partition(&hash), &blobs::pack(workspace))),
+            )
+        };
         known.written.cell(&hash).get_or_try_init(write).await?;
         Ok(hash)
     }
@@ -68,6 +75,8 @@ impl Store {
     pub(super) async fn workspace(&self, hash: &str) -> Result<Arc<[Listed]>, StoreError> {
         let partition = partition(hash);
         let cell = self.decisions.workspaces.read.cell(hash);
-        cell.get_or_try_init(|| self.read_blob(&partition)).await.cloned()
+        cell.get_or_try_init(|| self.read_blob(&partition))
+            .await
+            .cloned()
     }
 }

@@ -29,7 +29,11 @@ pub(crate) fn settle(id: &DecisionId, settlement: &Settlement) -> Write {
     let once = |name: &str, value: &str| format!("{name} = if_not_exists({name}, {value})");
     Write::update(
         &key(id),
-        format!("SET {}, {}", once(SETTLED, ":settled"), once(group.index.name, ":group")),
+        format!(
+            "SET {}, {}",
+            once(SETTLED, ":settled"),
+            once(group.index.name, ":group")
+        ),
     )
     .value(":settled", Attribute::json(settlement))
     .value(":group", group.partition_of(id))
@@ -43,14 +47,26 @@ impl Store {
         candidates: &Candidates,
     ) -> Result<NewDecision, StoreError> {
         let sequence = self.decisions.recorded.fetch_add(1, Ordering::Relaxed);
-        let Candidates { workspace, history_read, detailed } = candidates;
-        let (item, own_parts) = self.prepare(decision, sequence, workspace, *history_read, detailed).await?;
-        Ok(NewDecision { write: Write::put(item), own_parts })
+        let Candidates {
+            workspace,
+            history_read,
+            detailed,
+        } = candidates;
+        let (item, own_parts) = self
+            .prepare(decision, sequence, workspace, *history_read, detailed)
+            .await?;
+        Ok(NewDecision {
+            write: Write::put(item),
+            own_parts,
+        })
     }
 
     /// Removes what was stored for a decision that is known not to have been committed.
     pub(crate) async fn abandon(&self, decision: NewDecision) {
-        let deletes = decision.own_parts.iter().map(|key| self.table.write(Write::delete(key)));
+        let deletes = decision
+            .own_parts
+            .iter()
+            .map(|key| self.table.write(Write::delete(key)));
         for error in join_all(deletes).await.into_iter().filter_map(Result::err) {
             tracing::warn!("store: the candidates of a lost race stay behind: {error}");
         }
@@ -58,16 +74,30 @@ impl Store {
 
     /// Stores decisions that were made elsewhere, each over any that has its id. Their ids must differ.
     pub async fn put_decisions(&self, records: &[Record]) -> Result<(), StoreError> {
-        let prepared = records.iter().map(|Record { decision, sequence, candidates }| {
-            self.prepare(
-                decision,
-                *sequence,
-                &candidates.workspace,
-                candidates.history_read,
-                &candidates.detailed,
+        let prepared = records.iter().map(
+            |Record {
+                 decision,
+                 sequence,
+                 candidates,
+             }| {
+                self.prepare(
+                    decision,
+                    *sequence,
+                    &candidates.workspace,
+                    candidates.history_read,
+                    &candidates.detailed,
+                )
+            },
+        );
+        self.table
+            .put_many(
+                try_join_all(prepared)
+                    .await?
+                    .into_iter()
+                    .map(|(item, _)| item)
+                    .collect(),
             )
-        });
-        self.table.put_many(try_join_all(prepared).await?.into_iter().map(|(item, _)| item).collect()).await
+            .await
     }
 
     /// The decision's item, and the keys of the parts that were stored for it alone.
@@ -98,7 +128,11 @@ impl Store {
         }
         let parts = blobs::parts(&blobs::of_candidates(&decision.id), &packed);
         let keys = parts.iter().map(Item::key).collect();
-        Box::pin(self.table.put_many(parts.into_iter().map(retained).collect())).await?;
+        Box::pin(
+            self.table
+                .put_many(parts.into_iter().map(retained).collect()),
+        )
+        .await?;
         Ok((item, keys))
     }
 }

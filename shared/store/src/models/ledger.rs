@@ -4,7 +4,9 @@
 //! exactly once, however trainers crash or overlap.
 
 use aws::{Attribute, Consistency, Key, Write};
-use learning::{Contender, League, LearnedRules, Lesson, Model, Pin, Report, Seats, Standing, TrackRecords};
+use learning::{
+    Contender, League, LearnedRules, Lesson, Model, Pin, Report, Seats, Standing, TrackRecords,
+};
 use placement::Time;
 use serde::{Deserialize, Serialize};
 
@@ -66,27 +68,47 @@ impl Ledger {
     }
 
     fn contender_key(&self, version: u32) -> Key {
-        Key::new(LEARNING, format!("contender#{}#{}", self.generation, padded(version)))
+        Key::new(
+            LEARNING,
+            format!("contender#{}#{}", self.generation, padded(version)),
+        )
     }
 }
 
 impl Store {
     /// The ledger, with the contenders of its seats and its pin.
     pub async fn ledger(&self) -> Result<Ledger, StoreError> {
-        let mut items = self.table.get_many([state_key(), pin_key()], Consistency::Strong).await?;
-        let [state, pin] = [state_key(), pin_key()].map(|key| items.remove(&key).unwrap_or_default());
-        let State { generation, through, progress, seats } = state.optional_json(BODY)?.unwrap_or_default();
+        let mut items = self
+            .table
+            .get_many([state_key(), pin_key()], Consistency::Strong)
+            .await?;
+        let [state, pin] =
+            [state_key(), pin_key()].map(|key| items.remove(&key).unwrap_or_default());
+        let State {
+            generation,
+            through,
+            progress,
+            seats,
+        } = state.optional_json(BODY)?.unwrap_or_default();
         let through = through.map(|text| text.parse()).transpose();
         let pin: Option<Pin> = pin.optional_json(BODY)?;
         let mut ledger = Ledger {
-            league: League { seats, pin, ..League::default() },
+            league: League {
+                seats,
+                pin,
+                ..League::default()
+            },
             progress,
-            through: through.map_err(|error| StoreError::new(format!("read item {}", state_key()), error))?,
+            through: through
+                .map_err(|error| StoreError::new(format!("read item {}", state_key()), error))?,
             generation,
             revision: state.number(REVISION).unwrap_or_default(),
         };
-        self.add_contenders(&mut ledger, seats.versions().chain(pin.and_then(Pin::version)).collect())
-            .await?;
+        self.add_contenders(
+            &mut ledger,
+            seats.versions().chain(pin.and_then(Pin::version)).collect(),
+        )
+        .await?;
         Ok(ledger)
     }
 
@@ -99,16 +121,32 @@ impl Store {
         versions.retain(|version| !ledger.league.contenders.contains_key(version));
         versions.sort_unstable();
         versions.dedup();
-        let keys: Vec<_> = versions.iter().map(|version| ledger.contender_key(*version)).collect();
-        let items = self.table.get_many(keys.clone(), Consistency::Strong).await?;
+        let keys: Vec<_> = versions
+            .iter()
+            .map(|version| ledger.contender_key(*version))
+            .collect();
+        let items = self
+            .table
+            .get_many(keys.clone(), Consistency::Strong)
+            .await?;
         for (version, key) in versions.into_iter().zip(keys) {
             let is_challenger = ledger.league.seats.challenger == Some(version);
-            let standing = if is_challenger { Standing::Challenger } else { Standing::Retired };
+            let standing = if is_challenger {
+                Standing::Challenger
+            } else {
+                Standing::Retired
+            };
             let contender = match items.get(&key) {
                 Some(item) => Some(item.json(BODY)?),
-                None => self.model(version).await?.map(|model| Contender::new(&model, standing)),
+                None => self
+                    .model(version)
+                    .await?
+                    .map(|model| Contender::new(&model, standing)),
             };
-            ledger.league.contenders.extend(contender.map(|contender| (version, contender)));
+            ledger
+                .league
+                .contenders
+                .extend(contender.map(|contender| (version, contender)));
         }
         Ok(())
     }
@@ -126,8 +164,12 @@ impl Store {
         learnt: &[Lesson],
     ) -> Result<bool, StoreError> {
         ledger.through = Some(through);
-        ledger.progress.examples += learnt.iter().filter(|lesson| lesson.example.is_some()).count();
-        let chunk = (!learnt.is_empty()).then(|| Write::put(item(&lessons::key(ledger, through), &learnt)));
+        ledger.progress.examples += learnt
+            .iter()
+            .filter(|lesson| lesson.example.is_some())
+            .count();
+        let chunk =
+            (!learnt.is_empty()).then(|| Write::put(item(&lessons::key(ledger, through), &learnt)));
         self.save_ledger_with(ledger, Vec::from_iter(chunk)).await
     }
 
@@ -156,14 +198,16 @@ impl Store {
             seats: ledger.league.seats,
         };
         writes.push(
-            Write::put(item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1)))
-                .only_if(format!("attribute_not_exists(pk) OR {REVISION} = :read"))
-                .value(":read", Attribute::number(ledger.revision)),
+            Write::put(
+                item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1)),
+            )
+            .only_if(format!("attribute_not_exists(pk) OR {REVISION} = :read"))
+            .value(":read", Attribute::number(ledger.revision)),
         );
         let contenders = ledger.league.contenders.values();
-        writes.extend(
-            contenders.map(|contender| Write::put(item(&ledger.contender_key(contender.version), contender))),
-        );
+        writes.extend(contenders.map(|contender| {
+            Write::put(item(&ledger.contender_key(contender.version), contender))
+        }));
         let saved = self.table.transact(writes).await?.is_applied();
         ledger.revision += u64::from(saved);
         Ok(saved)
@@ -172,11 +216,30 @@ impl Store {
     /// Has `train` read all decisions again, as it must after an import. The newest model is the challenger again.
     pub async fn relearn(&self) -> Result<(), StoreError> {
         loop {
-            let Ledger { generation, revision, .. } = self.ledger().await?;
-            let newest = self.models(None, 1).await?.first().map(|model| model.version);
-            let league =
-                League { seats: Seats { champion: None, challenger: newest, newest }, ..League::default() };
-            let mut fresh = Ledger { league, generation: generation + 1, revision, ..Ledger::default() };
+            let Ledger {
+                generation,
+                revision,
+                ..
+            } = self.ledger().await?;
+            let newest = self
+                .models(None, 1)
+                .await?
+                .first()
+                .map(|model| model.version);
+            let league = League {
+                seats: Seats {
+                    champion: None,
+                    challenger: newest,
+                    newest,
+                },
+                ..League::default()
+            };
+            let mut fresh = Ledger {
+                league,
+                generation: generation + 1,
+                revision,
+                ..Ledger::default()
+            };
             if self.save_ledger(&mut fresh).await? {
                 return Ok(());
             }
@@ -185,14 +248,22 @@ impl Store {
 
     /// Sets the operator's pin, or clears it.
     pub async fn set_pin(&self, pin: Option<Pin>) -> Result<(), StoreError> {
-        let write = pin.map_or_else(|| Write::delete(&pin_key()), |pin| Write::put(item(&pin_key(), &pin)));
+        let write = pin.map_or_else(
+            || Write::delete(&pin_key()),
+            |pin| Write::put(item(&pin_key(), &pin)),
+        );
         self.table.write(write).await.map(drop)
     }
 
     /// All that is known of how `model` does. It reads sums, and no decision.
-    pub async fn model_report(&self, model: &Model, rules: &LearnedRules) -> Result<Report, StoreError> {
+    pub async fn model_report(
+        &self,
+        model: &Model,
+        rules: &LearnedRules,
+    ) -> Result<Report, StoreError> {
         let mut ledger = self.ledger().await?;
-        self.add_contenders(&mut ledger, vec![model.version]).await?;
+        self.add_contenders(&mut ledger, vec![model.version])
+            .await?;
         Ok(ledger.league.report(model, ledger.progress.as_of, rules))
     }
 }

@@ -27,10 +27,16 @@ fn lessons_in(chunk: &Item) -> Result<Vec<Lesson>, StoreError> {
 impl Store {
     /// The lessons of the decisions that `ledger` has counted, newest first, read as they are consumed.
     pub fn lessons(&self, ledger: &Ledger) -> BoxStream<'_, Result<Lesson, StoreError>> {
-        let Some(through) = ledger.through else { return stream::empty().boxed() };
-        let query = Query::partition(partition(ledger)).between("0", through.to_string()).descending(true);
+        let Some(through) = ledger.through else {
+            return stream::empty().boxed();
+        };
+        let query = Query::partition(partition(ledger))
+            .between("0", through.to_string())
+            .descending(true);
         let pages = stream::try_unfold(Some((query, None)), move |rest| async move {
-            let Some((query, start)) = rest else { return Ok(None) };
+            let Some((query, start)) = rest else {
+                return Ok(None);
+            };
             let page = self.table.query_page(&query, start).await?;
             let chunks = stream::iter(page.items).map(|chunk| lessons_in(&chunk));
             Ok(Some((chunks, page.next.map(|next| (query, Some(next))))))
@@ -48,8 +54,15 @@ impl Store {
         ledger: &Ledger,
         position: Position,
     ) -> Result<Option<(Position, Vec<Lesson>)>, StoreError> {
-        let query = Query::partition(partition(ledger)).between(position.to_string(), END).limit(1);
-        let Some(chunk) = self.table.query(&query).await?.pop() else { return Ok(None) };
-        Ok(Some((chunk.key().sort.parse().unwrap_or(position), lessons_in(&chunk)?)))
+        let query = Query::partition(partition(ledger))
+            .between(position.to_string(), END)
+            .limit(1);
+        let Some(chunk) = self.table.query(&query).await?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some((
+            chunk.key().sort.parse().unwrap_or(position),
+            lessons_in(&chunk)?,
+        )))
     }
 }

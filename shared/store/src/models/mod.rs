@@ -45,22 +45,40 @@ fn item(key: &Key, record: &impl Serialize) -> Item {
 
 /// A model's id and its version are each taken once.
 fn new_model(model: &Model) -> Vec<Write> {
-    [item(&model_key(model.version), model), item(&version_key(&model.id), &model.version)]
-        .map(|item| Write::put(item).only_if_absent())
-        .into()
+    [
+        item(&model_key(model.version), model),
+        item(&version_key(&model.id), &model.version),
+    ]
+    .map(|item| Write::put(item).only_if_absent())
+    .into()
 }
 
 impl Store {
     async fn record_at<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, StoreError> {
-        self.table.get(key).await?.map(|item| item.json(BODY)).transpose()
+        self.table
+            .get(key)
+            .await?
+            .map(|item| item.json(BODY))
+            .transpose()
     }
 
     /// At most `limit` models with versions under `before`, newest first.
-    pub async fn models(&self, before: Option<u32>, limit: usize) -> Result<Vec<Model>, StoreError> {
+    pub async fn models(
+        &self,
+        before: Option<u32>,
+        limit: usize,
+    ) -> Result<Vec<Model>, StoreError> {
         let highest = before.map_or(u32::MAX, |before| before.saturating_sub(1));
-        let query =
-            Query::partition(MODELS).between(padded(0), padded(highest)).descending(true).limit(limit);
-        self.table.query(&query).await?.iter().map(|item| item.json(BODY)).collect()
+        let query = Query::partition(MODELS)
+            .between(padded(0), padded(highest))
+            .descending(true)
+            .limit(limit);
+        self.table
+            .query(&query)
+            .await?
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect()
     }
 
     /// The model with this version.
@@ -76,13 +94,22 @@ impl Store {
     /// The model with this version, ready to score.
     pub async fn scorer(&self, version: u32) -> Result<Scorer, StoreError> {
         let (model, records) = (model_key(version), records_key(version));
-        let items = self.table.get_many([model.clone(), records.clone()], Consistency::Strong).await?;
+        let items = self
+            .table
+            .get_many([model.clone(), records.clone()], Consistency::Strong)
+            .await?;
         let reading = format!("read model v{version}");
-        let model: Model =
-            items.get(&model).ok_or_else(|| StoreError::new(&reading, "it is missing"))?.json(BODY)?;
+        let model: Model = items
+            .get(&model)
+            .ok_or_else(|| StoreError::new(&reading, "it is missing"))?
+            .json(BODY)?;
         // An imported model has no track records, and weighs none.
-        let records: Option<TrackRecords> = items.get(&records).map(|item| item.json(BODY)).transpose()?;
-        Scorer::new(model.body, records.unwrap_or_default()).map_err(|flaw| StoreError::new(reading, flaw))
+        let records: Option<TrackRecords> = items
+            .get(&records)
+            .map(|item| item.json(BODY))
+            .transpose()?;
+        Scorer::new(model.body, records.unwrap_or_default())
+            .map_err(|flaw| StoreError::new(reading, flaw))
     }
 
     /// Stores models that were trained elsewhere, and says how many were new. The newest becomes the challenger.
@@ -92,11 +119,16 @@ impl Store {
             if self.table.transact(new_model(model)).await?.is_applied() {
                 new += 1;
             } else if self.model_version(&model.id).await? != Some(model.version) {
-                let cause = "another model has that version: import into a table that has trained none";
-                return Err(StoreError::new(format!("import model v{}", model.version), cause));
+                let cause =
+                    "another model has that version: import into a table that has trained none";
+                return Err(StoreError::new(
+                    format!("import model v{}", model.version),
+                    cause,
+                ));
             }
         }
-        if models.iter().map(|model| model.version).max() > self.ledger().await?.league.seats.newest {
+        if models.iter().map(|model| model.version).max() > self.ledger().await?.league.seats.newest
+        {
             self.relearn().await?;
         }
         Ok(new)
@@ -109,8 +141,8 @@ impl Store {
 
     /// Stores a request, or how far it is.
     pub async fn put_training(&self, training: &Training) -> Result<(), StoreError> {
-        let item =
-            item(&training_key(&training.id), training).expiring(training.requested_at + TRAININGS_ARE_KEPT);
+        let item = item(&training_key(&training.id), training)
+            .expiring(training.requested_at + TRAININGS_ARE_KEPT);
         self.table.write(Write::put(item)).await.map(drop)
     }
 }

@@ -117,17 +117,23 @@ mod tests {
 
     #[test]
     fn percentiles_of_merged_counters_are_within_a_tenth_of_the_true_ones() {
-        let samples: Vec<_> = (1..=1000_u64).map(|n| Duration::from_millis(20 + n * n)).collect();
+        let samples: Vec<_> = (1..=1000_u64)
+            .map(|n| Duration::from_millis(20 + n * n))
+            .collect();
         let mut merged = Counters::default();
         for part in samples.chunks(37) {
             let mut counters = Counters::default();
-            part.iter().for_each(|sample| counters.add_sample(Span::ReadyToClaim, *sample));
+            part.iter()
+                .for_each(|sample| counters.add_sample(Span::ReadyToClaim, *sample));
             merged += &counters;
         }
         for percent in 1..=100 {
             let estimate = merged.percentile(Span::ReadyToClaim, percent).unwrap();
             let ratio = estimate.div_duration_f64(samples[percent as usize * 10 - 1]);
-            assert!((0.9..=1.1).contains(&ratio), "p{percent} is {ratio} of the truth");
+            assert!(
+                (0.9..=1.1).contains(&ratio),
+                "p{percent} is {ratio} of the truth"
+            );
         }
         assert_eq!(merged.percentile(Span::ReadyToHold, 50), None);
     }

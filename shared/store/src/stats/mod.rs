@@ -30,19 +30,28 @@ pub struct Grain {
 
 impl Grain {
     /// Lanes are counted by the hour.
-    pub const LANE: Self = Self { name: "lane", length: Duration::from_hours(1) };
+    pub const LANE: Self = Self {
+        name: "lane",
+        length: Duration::from_hours(1),
+    };
     /// Agents are many, so they are counted by the UTC day.
-    pub const AGENT: Self = Self { name: "agent", length: Duration::from_hours(24) };
+    pub const AGENT: Self = Self {
+        name: "agent",
+        length: Duration::from_hours(24),
+    };
 
     fn start_of(self, time: Time) -> Time {
         time - Duration::from_millis(
-            time.as_millis().rem_euclid(self.length.as_millis() as i64).unsigned_abs(),
+            time.as_millis()
+                .rem_euclid(self.length.as_millis() as i64)
+                .unsigned_abs(),
         )
     }
 
     /// The whole hours or days that `period` touches.
     pub fn widen(self, period: &Range<Time>) -> Range<Time> {
-        self.start_of(period.start)..self.start_of(period.end + self.length - Duration::from_millis(1))
+        self.start_of(period.start)
+            ..self.start_of(period.end + self.length - Duration::from_millis(1))
     }
 
     fn sort_key(self, time: Time, subject: &str) -> String {
@@ -68,7 +77,10 @@ pub struct BoardCounters {
 /// Whether a hold kept other agents away for nothing, from a card that still wanted one.
 fn lapsed(outcome: &Outcome) -> bool {
     matches!(outcome.status, Status::Expired | Status::ClaimedByOther)
-        || matches!(outcome.detail, Some(Detail::LapsedUnproven | Detail::AgentUnavailable))
+        || matches!(
+            outcome.detail,
+            Some(Detail::LapsedUnproven | Detail::AgentUnavailable)
+        )
 }
 
 /// What one pass adds to each item.
@@ -77,10 +89,22 @@ struct Additions(BTreeMap<Key, Counters>);
 
 impl Additions {
     /// Counts something for the happening's lane, and for `agent`.
-    fn count(&mut self, happening: &Happening, agent: Option<&AgentId>, add: impl Fn(&mut Counters)) {
+    fn count(
+        &mut self,
+        happening: &Happening,
+        agent: Option<&AgentId>,
+        add: impl Fn(&mut Counters),
+    ) {
         let lane = (Grain::LANE, happening.stage.as_str());
-        for (grain, subject) in agent.map(|agent| (Grain::AGENT, agent.as_str())).into_iter().chain([lane]) {
-            let key = Key::new(partition(&happening.card.board_id), grain.sort_key(happening.at, subject));
+        for (grain, subject) in agent
+            .map(|agent| (Grain::AGENT, agent.as_str()))
+            .into_iter()
+            .chain([lane])
+        {
+            let key = Key::new(
+                partition(&happening.card.board_id),
+                grain.sort_key(happening.at, subject),
+            );
             add(self.0.entry(key).or_default());
         }
     }
@@ -93,13 +117,23 @@ impl Additions {
         sample: Option<Duration>,
     ) {
         if let Some(sample) = sample {
-            self.count(happening, agent, |counters| counters.add_sample(span, sample));
+            self.count(happening, agent, |counters| {
+                counters.add_sample(span, sample)
+            });
         }
     }
 
     fn take(&mut self, happening: &Happening) {
         match &happening.what {
-            What::Settled { agent, tier, outcome, held_for, held_after, ready_for, .. } => {
+            What::Settled {
+                agent,
+                tier,
+                outcome,
+                held_for,
+                held_after,
+                ready_for,
+                ..
+            } => {
                 self.count(happening, agent.as_ref(), |counters| {
                     counters.add_outcome(tier.name, outcome.status);
                     if agent.is_some() && lapsed(outcome) {
@@ -107,7 +141,12 @@ impl Additions {
                     }
                 });
                 self.sample(happening, agent.as_ref(), Span::ReadyToHold, *held_after);
-                self.sample(happening, outcome.by.as_ref(), Span::ReadyToClaim, *ready_for);
+                self.sample(
+                    happening,
+                    outcome.by.as_ref(),
+                    Span::ReadyToClaim,
+                    *ready_for,
+                );
             }
             What::Pulled { by, ready_for, .. } => {
                 self.count(happening, by.as_ref(), Counters::add_pulled);
@@ -121,25 +160,47 @@ impl Additions {
 impl Store {
     /// Counts what one pass saw. It is no transaction: after a failure, part of it may stay uncounted.
     pub async fn count(&self, happenings: &[Happening]) -> Result<(), StoreError> {
-        let Some(newest) = happenings.iter().map(|happening| happening.at).max() else { return Ok(()) };
+        let Some(newest) = happenings.iter().map(|happening| happening.at).max() else {
+            return Ok(());
+        };
         let mut additions = Additions::default();
-        happenings.iter().for_each(|happening| additions.take(happening));
+        happenings
+            .iter()
+            .for_each(|happening| additions.take(happening));
         let writes: Vec<_> = (additions.0.iter())
-            .map(|(key, counters)| self.table.write(self.addition(key, counters, newest + KEPT_FOR)))
+            .map(|(key, counters)| {
+                self.table
+                    .write(self.addition(key, counters, newest + KEPT_FOR))
+            })
             .collect();
-        stream::iter(writes).buffer_unordered(CALLS_IN_FLIGHT).try_collect::<Vec<_>>().await.map(drop)
+        stream::iter(writes)
+            .buffer_unordered(CALLS_IN_FLIGHT)
+            .try_collect::<Vec<_>>()
+            .await
+            .map(drop)
     }
 
     /// The mark keeps the SDK's repeat of a write whose reply was lost from counting twice.
     fn addition(&self, key: &Key, counters: &Counters, expires: Time) -> Write {
-        let adds = (0..counters.0.len()).map(|n| format!("#{n} :{n}")).join(",");
-        let write = Write::update(key, format!("SET mark = :mark, expires = :expires ADD {adds}"))
-            .only_if("attribute_not_exists(mark) OR mark <> :mark")
-            .value(":mark", self.chance.hex(6))
-            .value(":expires", Attribute::number(expires.as_seconds()));
-        counters.0.iter().enumerate().fold(write, |write, (n, (name, amount))| {
-            write.name(&format!("#{n}"), name).value(&format!(":{n}"), Attribute::number(amount))
-        })
+        let adds = (0..counters.0.len())
+            .map(|n| format!("#{n} :{n}"))
+            .join(",");
+        let write = Write::update(
+            key,
+            format!("SET mark = :mark, expires = :expires ADD {adds}"),
+        )
+        .only_if("attribute_not_exists(mark) OR mark <> :mark")
+        .value(":mark", self.chance.hex(6))
+        .value(":expires", Attribute::number(expires.as_seconds()));
+        counters
+            .0
+            .iter()
+            .enumerate()
+            .fold(write, |write, (n, (name, amount))| {
+                write
+                    .name(&format!("#{n}"), name)
+                    .value(&format!(":{n}"), Attribute::number(amount))
+            })
     }
 
     /// The counters of each of `boards`, for every hour or day that `period` touches.
@@ -148,8 +209,14 @@ impl Store {
         boards: Vec<BoardId>,
         period: &Range<Time>,
     ) -> Result<BTreeMap<BoardId, BoardCounters>, StoreError> {
-        let reads: Vec<_> = boards.into_iter().map(|board| self.board_counters(board, period)).collect();
-        stream::iter(reads).buffer_unordered(CALLS_IN_FLIGHT).try_collect().await
+        let reads: Vec<_> = boards
+            .into_iter()
+            .map(|board| self.board_counters(board, period))
+            .collect();
+        stream::iter(reads)
+            .buffer_unordered(CALLS_IN_FLIGHT)
+            .try_collect()
+            .await
     }
 
     async fn board_counters(
@@ -157,7 +224,11 @@ impl Store {
         board: BoardId,
         period: &Range<Time>,
     ) -> Result<(BoardId, BoardCounters), StoreError> {
-        let BoardCounters { mut lanes, mut hours, mut agents } = BoardCounters::default();
+        let BoardCounters {
+            mut lanes,
+            mut hours,
+            mut agents,
+        } = BoardCounters::default();
         futures::try_join!(
             self.each_item(&board, Grain::LANE, period, |hour, stage, counters| {
                 *lanes.entry(stage.into()).or_default() += counters;
@@ -167,7 +238,14 @@ impl Store {
                 *agents.entry(agent.into()).or_default() += counters;
             }),
         )?;
-        Ok((board, BoardCounters { lanes, hours, agents }))
+        Ok((
+            board,
+            BoardCounters {
+                lanes,
+                hours,
+                agents,
+            },
+        ))
     }
 
     async fn each_item(
@@ -178,8 +256,10 @@ impl Store {
         mut take: impl FnMut(Time, &str, &Counters),
     ) -> Result<(), StoreError> {
         let whole = grain.widen(period);
-        let query = Query::partition(partition(board))
-            .between(grain.sort_key(whole.start, ""), grain.sort_key(whole.end, ""));
+        let query = Query::partition(partition(board)).between(
+            grain.sort_key(whole.start, ""),
+            grain.sort_key(whole.end, ""),
+        );
         let mut start = None;
         loop {
             let page = self.table.query_page(&query, start).await?;
@@ -201,5 +281,9 @@ impl Store {
 
 fn read(item: &Item) -> Counters {
     let names = item.0.keys().filter(|name| *name != "expires");
-    Counters(names.filter_map(|name| Some((name.clone(), item.number(name)?))).collect())
+    Counters(
+        names
+            .filter_map(|name| Some((name.clone(), item.number(name)?)))
+            .collect(),
+    )
 }

@@ -58,21 +58,34 @@ pub struct ArchiveWriter<Spool> {
 impl<Spool: Read + Write + Seek> ArchiveWriter<Spool> {
     /// A writer whose lines wait in the empty file `spool`.
     pub fn new(spool: Spool) -> Self {
-        Self { spool, spooled_bytes: 0, places: BTreeMap::new() }
+        Self {
+            spool,
+            spooled_bytes: 0,
+            places: BTreeMap::new(),
+        }
     }
 
     /// Adds an item.
     pub fn add(&mut self, entry: &Entry) -> io::Result<()> {
         let line = entry.to_line()?;
         self.spool.write_all(line.as_bytes())?;
-        self.places.insert((entry.table, entry.item.key()), (self.spooled_bytes, line.len()));
+        self.places.insert(
+            (entry.table, entry.item.key()),
+            (self.spooled_bytes, line.len()),
+        );
         self.spooled_bytes += line.len() as u64;
         Ok(())
     }
 
     /// Writes the export of a table in `format`, and returns how many items it has.
     pub fn finish(mut self, format: Format, mut out: impl Write) -> io::Result<usize> {
-        writeln!(out, "{}", serde_json::to_string(&Header { superdispatch_export: format })?)?;
+        writeln!(
+            out,
+            "{}",
+            serde_json::to_string(&Header {
+                superdispatch_export: format
+            })?
+        )?;
         let (mut hash, mut line) = (Sha256::new(), Vec::new());
         for &(start, length) in self.places.values() {
             line.resize(length, 0);
@@ -82,7 +95,10 @@ impl<Spool: Read + Write + Seek> ArchiveWriter<Spool> {
             line.push(b'\n');
             out.write_all(&line)?;
         }
-        let trailer = Trailer { items: self.places.len(), sha256: hex::encode(hash.finalize()) };
+        let trailer = Trailer {
+            items: self.places.len(),
+            sha256: hex::encode(hash.finalize()),
+        };
         writeln!(out, "{}", serde_json::to_string(&trailer)?)?;
         out.flush().map(|()| trailer.items)
     }
@@ -99,10 +115,16 @@ pub struct ArchiveReader<R> {
 impl<R: BufRead> ArchiveReader<R> {
     /// Reads the header.
     pub fn open(source: R) -> Result<Self, ArchiveError> {
-        let mut reader = Self { source, line: 0, items: 0, hash: Sha256::new() };
+        let mut reader = Self {
+            source,
+            line: 0,
+            items: 0,
+            hash: Sha256::new(),
+        };
         let first = reader.next_line()?.unwrap_or_default();
-        let header: Header = serde_json::from_slice(first.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&first))
-            .map_err(|_| ArchiveError::NotAnExport)?;
+        let header: Header =
+            serde_json::from_slice(first.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&first))
+                .map_err(|_| ArchiveError::NotAnExport)?;
         match header.superdispatch_export.oldest_reader {
             needed if needed > FORMAT.format => Err(ArchiveError::Newer(needed)),
             _ => Ok(reader),
@@ -111,7 +133,9 @@ impl<R: BufRead> ArchiveReader<R> {
 
     /// The next item, or `None` once the checksum has been read and is right.
     pub fn next_entry(&mut self) -> Result<Option<Entry>, ArchiveError> {
-        let line = self.next_line()?.ok_or_else(|| self.damaged("the file ends before its checksum"))?;
+        let line = self
+            .next_line()?
+            .ok_or_else(|| self.damaged("the file ends before its checksum"))?;
         let fault = match Entry::from_line(&line) {
             Ok(entry) => {
                 self.items += 1;
@@ -121,10 +145,19 @@ impl<R: BufRead> ArchiveReader<R> {
             Err(fault) => fault,
         };
         let trailer: Trailer = serde_json::from_slice(&line).map_err(|_| self.damaged(fault))?;
-        if trailer != (Trailer { items: self.items, sha256: hex::encode(self.hash.finalize_reset()) }) {
-            return Err(self.damaged("the items do not match the checksum, so some were changed or lost"));
+        if trailer
+            != (Trailer {
+                items: self.items,
+                sha256: hex::encode(self.hash.finalize_reset()),
+            })
+        {
+            return Err(
+                self.damaged("the items do not match the checksum, so some were changed or lost")
+            );
         }
-        self.next_line()?.map_or(Ok(None), |_| Err(self.damaged("there is more after the checksum")))
+        self.next_line()?.map_or(Ok(None), |_| {
+            Err(self.damaged("there is more after the checksum"))
+        })
     }
 
     /// The next line that is not blank, without its line end.
@@ -132,7 +165,9 @@ impl<R: BufRead> ArchiveReader<R> {
         let mut line = Vec::new();
         while line.is_empty() {
             self.line += 1;
-            let read = (&mut self.source).take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+            let read = (&mut self.source)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line);
             if read.map_err(ArchiveError::Unreadable)? == 0 {
                 return Ok(None);
             }
@@ -142,6 +177,9 @@ impl<R: BufRead> ArchiveReader<R> {
     }
 
     fn damaged(&self, fault: impl ToString) -> ArchiveError {
-        ArchiveError::Damaged { line: self.line, fault: fault.to_string() }
+        ArchiveError::Damaged {
+            line: self.line,
+            fault: fault.to_string(),
+        }
     }
 }

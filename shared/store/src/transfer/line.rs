@@ -52,7 +52,8 @@ enum Spelled {
 
 /// `text` as JSON, if it is a record that fits on a line and would be read back to the byte.
 fn record(text: &str) -> Option<Box<RawValue>> {
-    let fits = text.starts_with(['{', '[']) && text.ends_with(['}', ']']) && !text.contains(['\n', '\r']);
+    let fits =
+        text.starts_with(['{', '[']) && text.ends_with(['}', ']']) && !text.contains(['\n', '\r']);
     fits.then(|| RawValue::from_string(text.to_owned()).ok())?
 }
 
@@ -63,10 +64,14 @@ fn compressed_record(bytes: &[u8]) -> Option<Box<RawValue>> {
 impl Spelled {
     fn of(value: &AttributeValue) -> Option<Self> {
         Some(match value {
-            AttributeValue::S(text) => record(text).map_or_else(|| Self::Text(text.clone()), Self::Json),
+            AttributeValue::S(text) => {
+                record(text).map_or_else(|| Self::Text(text.clone()), Self::Json)
+            }
             AttributeValue::N(number) => Self::Number(number.clone()),
-            AttributeValue::B(bytes) => compressed_record(bytes.as_ref())
-                .map_or_else(|| Self::Base64(BASE64_STANDARD.encode(bytes)), Self::Compressed),
+            AttributeValue::B(bytes) => compressed_record(bytes.as_ref()).map_or_else(
+                || Self::Base64(BASE64_STANDARD.encode(bytes)),
+                Self::Compressed,
+            ),
             _ => return None,
         })
     }
@@ -75,7 +80,10 @@ impl Spelled {
         Ok(match self {
             Self::Text(text) => text.into(),
             Self::Number(number) => Attribute::number(number),
-            Self::Base64(text) => BASE64_STANDARD.decode(text).map_err(io::Error::other)?.into(),
+            Self::Base64(text) => BASE64_STANDARD
+                .decode(text)
+                .map_err(io::Error::other)?
+                .into(),
             Self::Json(record) => record.get().into(),
             Self::Compressed(record) => zstd::bulk::compress(record.get().as_bytes(), 1)?.into(),
         })
@@ -86,17 +94,28 @@ impl Entry {
     pub(super) fn to_line(&self) -> io::Result<String> {
         let spelled = |(name, value): (&String, _)| {
             let unknown = || {
-                io::Error::other(format!("`{name}` of {} is of a kind that we never write", self.item.key()))
+                io::Error::other(format!(
+                    "`{name}` of {} is of a kind that we never write",
+                    self.item.key()
+                ))
             };
             Ok((name.clone(), Spelled::of(value).ok_or_else(unknown)?))
         };
         let item = self.item.0.iter().map(spelled).collect::<io::Result<_>>()?;
-        Ok(serde_json::to_string(&Line { table: self.table, item })?)
+        Ok(serde_json::to_string(&Line {
+            table: self.table,
+            item,
+        })?)
     }
 
     pub(super) fn from_line(text: &[u8]) -> io::Result<Self> {
         let Line { table, item } = serde_json::from_slice(text)?;
-        let attributes = item.into_iter().map(|(name, value)| Ok((name, value.stored()?.0)));
-        Ok(Self { table, item: Item(attributes.collect::<io::Result<_>>()?) })
+        let attributes = item
+            .into_iter()
+            .map(|(name, value)| Ok((name, value.stored()?.0)));
+        Ok(Self {
+            table,
+            item: Item(attributes.collect::<io::Result<_>>()?),
+        })
     }
 }

@@ -30,7 +30,10 @@ pub struct Tally {
 impl Tally {
     /// `added` of `offered` records were new.
     pub fn of(added: usize, offered: usize) -> Self {
-        Self { added, kept: offered - added }
+        Self {
+            added,
+            kept: offered - added,
+        }
     }
 }
 
@@ -46,14 +49,17 @@ impl Entry {
     pub fn is_record(&self) -> bool {
         let Key { partition, sort } = self.item.key();
         // Elsewhere a sort key may be a name that an operator chose.
-        let keeps_notes = partition.starts_with("workspace") || partition.parse::<BoardId>().is_ok();
+        let keeps_notes =
+            partition.starts_with("workspace") || partition.parse::<BoardId>().is_ok();
         !(keeps_notes && WORKING_NOTES.contains(&sort.as_str()))
     }
 
     /// Whether it opts a board in or out.
     pub fn is_board(&self) -> bool {
         let key = self.item.key();
-        key.sort.parse().is_ok_and(|board_id| key == boards::key(&board_id))
+        key.sort
+            .parse()
+            .is_ok_and(|board_id| key == boards::key(&board_id))
     }
 }
 
@@ -62,9 +68,14 @@ impl Entry {
 /// It reads and then writes in batches. A condition on each item would take 25 times the requests, and be billed
 /// as a write even when it fails.
 pub async fn add_missing(table: &Table, items: Vec<Item>) -> Result<Tally, StoreError> {
-    let present = table.get_many(items.iter().map(Item::key), Consistency::Strong).await?;
+    let present = table
+        .get_many(items.iter().map(Item::key), Consistency::Strong)
+        .await?;
     let offered = items.len();
-    let missing = items.into_iter().filter(|item| !present.contains_key(&item.key())).unique_by(Item::key);
+    let missing = items
+        .into_iter()
+        .filter(|item| !present.contains_key(&item.key()))
+        .unique_by(Item::key);
     let missing: Vec<_> = missing.collect();
     let tally = Tally::of(missing.len(), offered);
     table.put_many(missing).await?;
@@ -74,7 +85,10 @@ pub async fn add_missing(table: &Table, items: Vec<Item>) -> Result<Tally, Store
 impl Store {
     /// Adds the decisions that are not here yet.
     pub async fn import_decisions(&self, mut records: Vec<Record>) -> Result<Tally, StoreError> {
-        let ids: Vec<_> = records.iter().map(|record| record.decision.id.clone()).collect();
+        let ids: Vec<_> = records
+            .iter()
+            .map(|record| record.decision.id.clone())
+            .collect();
         let known = self.known_decisions(&ids).await?;
         records.retain(|record| !known.contains(&record.decision.id));
         self.put_decisions(&records).await?;
@@ -83,12 +97,17 @@ impl Store {
 
     /// Adds the boards that were never opted in here.
     pub async fn import_boards(&self, new: &[Board]) -> Result<Tally, StoreError> {
-        let item = |board: &Board| Item::at(&boards::key(&board.board_id)).with(BODY, Attribute::json(board));
+        let item = |board: &Board| {
+            Item::at(&boards::key(&board.board_id)).with(BODY, Attribute::json(board))
+        };
         add_missing(&self.table, new.iter().map(item).collect()).await
     }
 
     /// Adds the suggestions that are not here yet.
-    pub async fn import_suggestions(&self, new: Vec<ImportedSuggestion>) -> Result<Tally, StoreError> {
+    pub async fn import_suggestions(
+        &self,
+        new: Vec<ImportedSuggestion>,
+    ) -> Result<Tally, StoreError> {
         let mut tally = Tally::default();
         for suggestion in new {
             let items = add_missing(&self.table, suggestion.items()).await?;

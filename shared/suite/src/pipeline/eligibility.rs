@@ -37,11 +37,17 @@ enum Reason {
 
 impl AgentRow {
     fn has(&self, reason: Reason) -> bool {
-        self.reasons.as_ref().is_some_and(|reasons| reasons.contains(&reason))
+        self.reasons
+            .as_ref()
+            .is_some_and(|reasons| reasons.contains(&reason))
     }
 
     fn objections(&self, card_has_reasons: bool) -> Objections {
-        let explained = card_has_reasons || self.reasons.as_ref().is_some_and(|reasons| !reasons.is_empty());
+        let explained = card_has_reasons
+            || self
+                .reasons
+                .as_ref()
+                .is_some_and(|reasons| !reasons.is_empty());
         Objections {
             capability: self.has(Reason::CapabilityMismatch),
             grant: self.has(Reason::GrantDenied),
@@ -60,7 +66,16 @@ impl From<EligibilityBody<'_>> for Eligibility {
             agent_id: row.agent_id,
             principal_id: row.principal_id,
         };
-        let agents = rows.into_iter().unique_by(|row| row.agent_id.clone()).map(agent).collect();
-        Self { stage: body.stage_key, reasons, reserved, agents }
+        let agents = rows
+            .into_iter()
+            .unique_by(|row| row.agent_id.clone())
+            .map(agent)
+            .collect();
+        Self {
+            stage: body.stage_key,
+            reasons,
+            reserved,
+            agents,
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! A board's snapshot and its cards, as they come over the wire.
 
 use placement::{
-    AgentId, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires, RunId, Snapshot, Stage,
-    StageKey, Time,
+    AgentId, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires, RunId, Snapshot,
+    Stage, StageKey, Time,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -33,7 +33,11 @@ impl From<SnapshotBody<'_>> for Snapshot {
         struct Identified {
             id: CardId,
         }
-        let identified = body.cards.bad.iter().filter_map(|row| serde_json::from_str(row.get()).ok());
+        let identified = body
+            .cards
+            .bad
+            .iter()
+            .filter_map(|row| serde_json::from_str(row.get()).ok());
         Self {
             name: body.name,
             stages: body.stages.good.into_iter().map(Stage::from).collect(),
@@ -76,9 +80,14 @@ impl From<StageRow> for Stage {
             Some(_) => Owner::Human,
         };
         let stated = (row.requires)
-            .map(|of| Requires { all: of.all.unwrap_or_default(), any: of.any.unwrap_or_default() })
+            .map(|of| Requires {
+                all: of.all.unwrap_or_default(),
+                any: of.any.unwrap_or_default(),
+            })
             .filter(|requires| *requires != Requires::default());
-        let tag = row.owner.filter(|_| row.owner_kind.as_deref() == Some("capability"));
+        let tag = row
+            .owner
+            .filter(|_| row.owner_kind.as_deref() == Some("capability"));
         let needs = row.placement.map(|needs| Needs {
             isolation: needs.isolation,
             models: needs.models.unwrap_or_default(),
@@ -88,7 +97,12 @@ impl From<StageRow> for Stage {
         Self {
             key: row.key,
             owner,
-            requires: stated.or_else(|| tag.map(|tag| Requires { all: vec![tag], any: Vec::new() })),
+            requires: stated.or_else(|| {
+                tag.map(|tag| Requires {
+                    all: vec![tag],
+                    any: Vec::new(),
+                })
+            }),
             needs: needs.unwrap_or_default(),
         }
     }

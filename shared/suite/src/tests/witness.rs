@@ -7,7 +7,9 @@ fn run(changes: Value) -> Value {
         "source": "superpipeline", "scope": {"id": board()}, "stage_key": "a&b", "status": "succeeded",
         "executor": {"id": "prn_000000000000000000a1"}, "started_at": "2027-01-04T08:00:00.123456Z", "ended_at": NOW,
     });
-    run.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    run.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     run
 }
 
@@ -15,9 +17,14 @@ fn page(runs: Vec<Value>, next: Option<&str>) -> Scripted {
     ok(json!({"runs": runs, "next_cursor": next}))
 }
 
-async fn read(pages: impl IntoIterator<Item = Scripted>) -> (Result<Vec<PastRun>, SuiteError>, Vec<String>) {
+async fn read(
+    pages: impl IntoIterator<Item = Scripted>,
+) -> (Result<Vec<PastRun>, SuiteError>, Vec<String>) {
     let (suite, script) = answering(pages);
-    (suite.runs(&board(), &"a&b".into(), NOW).await, script.calls())
+    (
+        suite.runs(&board(), &"a&b".into(), NOW).await,
+        script.calls(),
+    )
 }
 
 #[tokio::test(start_paused = true)]
@@ -31,10 +38,27 @@ async fn every_page_repeats_the_filters_and_only_runs_that_were_asked_for_are_ke
         json!({"started_at": null, "ended_at": null}),
         json!({"status": 7}),
     ];
-    let kept = vec![run(json!({})), run(json!({"status": "failed", "ended_at": null}))];
-    let (runs, calls) = read([page(strays.map(run).into(), Some("p2")), page(kept, Some(""))]).await;
-    let runs: Vec<_> = runs.unwrap().iter().map(|run| (run.succeeded, run.at)).collect();
-    assert_eq!(runs, [(true, NOW), (false, "2027-01-04T08:00:00.123Z".parse().unwrap())]);
+    let kept = vec![
+        run(json!({})),
+        run(json!({"status": "failed", "ended_at": null})),
+    ];
+    let (runs, calls) = read([
+        page(strays.map(run).into(), Some("p2")),
+        page(kept, Some("")),
+    ])
+    .await;
+    let runs: Vec<_> = runs
+        .unwrap()
+        .iter()
+        .map(|run| (run.succeeded, run.at))
+        .collect();
+    assert_eq!(
+        runs,
+        [
+            (true, NOW),
+            (false, "2027-01-04T08:00:00.123Z".parse().unwrap())
+        ]
+    );
 
     let first = "GET http://witness.test/v1/runs?source=superpipeline&scope=brd_00000000000000a1&stage_key=a%26b\
                  &status=succeeded&status=failed&since=2027-01-15T08%3A00%3A00.000Z&limit=200";
@@ -52,14 +76,20 @@ async fn a_verdict_marks_a_run_only_by_a_score_in_range_or_a_known_word() {
         (json!({"decision": "maybe"}), None),
         (json!({"text": "pass"}), None),
     ] {
-        let (runs, _) = read([page(vec![run(json!({"latest_verdict": {"value": value}}))], None)]).await;
+        let (runs, _) = read([page(
+            vec![run(json!({"latest_verdict": {"value": value}}))],
+            None,
+        )])
+        .await;
         assert_eq!(runs.unwrap()[0].mark, mark, "{value}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn endless_paging_stops_at_a_thousand_runs_or_so_many_pages_or_seconds() {
-    for (runs_a_page, seconds_a_page, kept, pages) in [(300, 0, 1000, 4), (0, 0, 0, 25), (1, 3, 2, 2)] {
+    for (runs_a_page, seconds_a_page, kept, pages) in
+        [(300, 0, 1000, 4), (0, 0, 0, 25), (1, 3, 2, 2)]
+    {
         let next = |_| page(vec![run(json!({})); runs_a_page], Some("more")).after(seconds_a_page);
         let (runs, calls) = read((0..30).map(next)).await;
         assert_eq!((runs.unwrap().len(), calls.len()), (kept, pages));
@@ -68,6 +98,10 @@ async fn endless_paging_stops_at_a_thousand_runs_or_so_many_pages_or_seconds() {
 
 #[tokio::test(start_paused = true)]
 async fn one_failed_page_fails_the_read() {
-    let (runs, _) = read([page(vec![run(json!({}))], Some("p2")), ok(json!({"runs": null}))]).await;
+    let (runs, _) = read([
+        page(vec![run(json!({}))], Some("p2")),
+        ok(json!({"runs": null})),
+    ])
+    .await;
     assert_eq!(runs.unwrap_err().code, "malformed_response");
 }

@@ -74,7 +74,9 @@ pub enum Unpaid {
     SelfPayment,
     #[error("the transfer is more than the {MAX_PAYMENT} FND that one payment may bring")]
     TooLarge,
-    #[error("this payment was credited to the balance with {0}, which has the same payment address")]
+    #[error(
+        "this payment was credited to the balance with {0}, which has the same payment address"
+    )]
     CreditedElsewhere(crate::PipelineId),
     #[error("the balance is {available} FND, and the task needs {needed}: cite a new payment")]
     BalanceTooLow { available: Amount, needed: Amount },
@@ -98,7 +100,10 @@ pub struct Chain {
 impl Chain {
     /// The chain behind the node at `rpc_url`.
     pub fn new(settings: ChainSettings, rpc_url: Secret, http: Http) -> Self {
-        Self { node: Node { url: rpc_url, http }, settings }
+        Self {
+            node: Node { url: rpc_url, http },
+            settings,
+        }
     }
 
     pub(crate) fn terms(&self, payer: Address, pipeline: &Pipeline) -> PaymentTerms {
@@ -120,23 +125,36 @@ impl Chain {
         registered_at: Time,
     ) -> Result<Result<Vec<Transfer>, Unpaid>, String> {
         let late = |_| format!("it gave no answer within {} s", CHECK_WITHIN.as_secs());
-        let sighting = tokio::time::timeout(CHECK_WITHIN, self.node.look_up(hash)).await.map_err(late)??;
+        let sighting = tokio::time::timeout(CHECK_WITHIN, self.node.look_up(hash))
+            .await
+            .map_err(late)??;
         Ok(judge(sighting, terms, registered_at))
     }
 }
 
-fn judge(sighting: Sighting, terms: &PaymentTerms, registered_at: Time) -> Result<Vec<Transfer>, Unpaid> {
+fn judge(
+    sighting: Sighting,
+    terms: &PaymentTerms,
+    registered_at: Time,
+) -> Result<Vec<Transfer>, Unpaid> {
     let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
     require(
         sighting.chain_id == terms.chain_id,
-        Unpaid::WrongChain { expected: terms.chain_id, found: sighting.chain_id },
+        Unpaid::WrongChain {
+            expected: terms.chain_id,
+            found: sighting.chain_id,
+        },
     )?;
     require(terms.from != terms.to, Unpaid::SelfPayment)?;
-    let mined = sighting.mined.ok_or(Unpaid::UnknownTransaction(terms.chain_id))?;
+    let mined = sighting
+        .mined
+        .ok_or(Unpaid::UnknownTransaction(terms.chain_id))?;
     require(mined.succeeded, Unpaid::Reverted)?;
 
     let mut logs = mined.transfers;
-    logs.retain(|log| terms.tokens.iter().any(|token| token.address == log.token) && log.units != Some(0));
+    logs.retain(|log| {
+        terms.tokens.iter().any(|token| token.address == log.token) && log.units != Some(0)
+    });
     require(!logs.is_empty(), Unpaid::WrongToken)?;
     logs.retain(|log| log.to == terms.to);
     require(!logs.is_empty(), Unpaid::WrongRecipient(terms.to))?;
@@ -144,10 +162,16 @@ fn judge(sighting: Sighting, terms: &PaymentTerms, registered_at: Time) -> Resul
     logs.retain(|log| log.from == terms.from);
     require(!logs.is_empty(), Unpaid::WrongSender(terms.from))?;
     // Blocks are timed in whole seconds.
-    require(mined.at.as_seconds() >= registered_at.as_seconds(), Unpaid::TooEarly)?;
+    require(
+        mined.at.as_seconds() >= registered_at.as_seconds(),
+        Unpaid::TooEarly,
+    )?;
     // Last, so that nobody is told to wait for a payment that will never count.
     let (found, needed) = (mined.confirmations, terms.confirmations);
-    require(found >= needed.into(), Unpaid::Unconfirmed { found, needed })?;
+    require(
+        found >= needed.into(),
+        Unpaid::Unconfirmed { found, needed },
+    )?;
 
     let in_token = |token: &Token| {
         let own = || logs.iter().filter(|log| log.token == token.address);
@@ -156,7 +180,11 @@ fn judge(sighting: Sighting, terms: &PaymentTerms, registered_at: Time) -> Resul
         let amount = units
             .and_then(|units| Amount::from_token_units(units, token.decimals))
             .ok_or(Unpaid::TooLarge)?;
-        Ok(Transfer { token: token.address, amount, log_indexes: own().map(|log| log.index).collect() })
+        Ok(Transfer {
+            token: token.address,
+            amount,
+            log_indexes: own().map(|log| log.index).collect(),
+        })
     };
     terms.tokens.iter().map(in_token).collect()
 }

@@ -40,48 +40,95 @@ fn excerpt(text: &str) -> Option<String> {
 
 impl Payload {
     pub(super) fn error(cause: impl Into<String>) -> Self {
-        Self { error: Some(cause.into()), ..Self::default() }
+        Self {
+            error: Some(cause.into()),
+            ..Self::default()
+        }
     }
 
     /// The status code to log `answer` under, and the payload.
     pub(super) fn of_answer(answer: &Answer) -> (u16, Self) {
         let (status, body) = match answer {
             Answer::Unreachable(cause) => {
-                return (503, Self::error(format!("the pipeline cannot be reached: {cause}")));
+                return (
+                    503,
+                    Self::error(format!("the pipeline cannot be reached: {cause}")),
+                );
             }
-            Answer::Broken(cause) => return (500, Self::error(format!("the pipeline failed: {cause}"))),
-            Answer::Http { status, body, .. } => {
-                (*status, body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))
+            Answer::Broken(cause) => {
+                return (500, Self::error(format!("the pipeline failed: {cause}")));
             }
+            Answer::Http { status, body, .. } => (
+                *status,
+                body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body),
+            ),
         };
-        let bare = Self { http_status: Some(status), ..Self::default() };
+        let bare = Self {
+            http_status: Some(status),
+            ..Self::default()
+        };
         let quoted = Self {
             http_status: Some(status),
             excerpt: excerpt(&String::from_utf8_lossy(body)),
             ..Self::default()
         };
-        let faulted = |quoted, fault: String| (500, Self { error: Some(fault), ..quoted });
+        let faulted = |quoted, fault: String| {
+            (
+                500,
+                Self {
+                    error: Some(fault),
+                    ..quoted
+                },
+            )
+        };
         match status {
             200 if body.trim_ascii().is_empty() => (200, bare),
             200 => match serde_json::from_slice(body) {
                 Ok(result) => (200, Self { result, ..bare }),
-                Err(error) => faulted(quoted, format!("the pipeline's answer is not JSON: {error}")),
+                Err(error) => faulted(
+                    quoted,
+                    format!("the pipeline's answer is not JSON: {error}"),
+                ),
             },
             202 | 400 | 429 | 500 | 503 => (status, quoted),
-            300..400 => faulted(quoted, "the pipeline redirected, and redirects are not followed".into()),
-            _ => faulted(quoted, format!("the pipeline answered {status}, and not 200 or 202")),
+            300..400 => faulted(
+                quoted,
+                "the pipeline redirected, and redirects are not followed".into(),
+            ),
+            _ => faulted(
+                quoted,
+                format!("the pipeline answered {status}, and not 200 or 202"),
+            ),
         }
     }
 
     /// The status code to log `report` under, and the payload.
     pub(super) fn of_report(report: &Report) -> (u16, Self) {
-        let code = if report.status == Verdict::Completed { 200 } else { 500 };
-        (code, Self { callback: Some(report.status), result: report.result.clone(), ..Self::default() })
+        let code = if report.status == Verdict::Completed {
+            200
+        } else {
+            500
+        };
+        (
+            code,
+            Self {
+                callback: Some(report.status),
+                result: report.result.clone(),
+                ..Self::default()
+            },
+        )
     }
 
     pub(super) fn late(self) -> Self {
-        let excerpt = self.result.map_or(self.excerpt, |result| excerpt(&result.to_string()));
-        Self { late: true, result: None, excerpt, ..self }
+        let excerpt = self
+            .result
+            .map_or(self.excerpt, |result| excerpt(&result.to_string()));
+        Self {
+            late: true,
+            result: None,
+            excerpt,
+            ..self
+        }
     }
 }
 
@@ -97,7 +144,11 @@ pub(crate) struct Change {
 impl Change {
     pub(super) fn first(mut task: TaskRecord, now: Time) -> Self {
         task.progress.updated_at = now;
-        Self { task, logs: Vec::new(), ends: false }
+        Self {
+            task,
+            logs: Vec::new(),
+            ends: false,
+        }
     }
 
     pub(super) fn after(task: &TaskRecord, now: Time) -> Self {
@@ -127,7 +178,10 @@ impl Change {
         let progress = &mut self.task.progress;
         progress.attempts += 1;
         progress.sent_at = progress.updated_at;
-        let payload = Json::for_log(&Outbound { dispatch: &self.task.dispatch, attempt: progress.attempts });
+        let payload = Json::for_log(&Outbound {
+            dispatch: &self.task.dispatch,
+            attempt: progress.attempts,
+        });
         self.log(Direction::Outbound, 202, payload)
     }
 
@@ -136,11 +190,24 @@ impl Change {
     }
 
     pub(super) fn end(self, verdict: Verdict, code: u16, payload: Payload) -> Self {
-        let TaskRecord { progress, refund_policy, .. } = self.task;
-        let refunded =
-            verdict == Verdict::Failed && (refund_policy == RefundPolicy::Full || !progress.reached);
-        let ended = Phase::Ended { verdict, code, log: progress.logs, refunded, at: progress.updated_at };
-        Self { ends: true, ..self.inbound(code, payload).enter(ended) }
+        let TaskRecord {
+            progress,
+            refund_policy,
+            ..
+        } = self.task;
+        let refunded = verdict == Verdict::Failed
+            && (refund_policy == RefundPolicy::Full || !progress.reached);
+        let ended = Phase::Ended {
+            verdict,
+            code,
+            log: progress.logs,
+            refunded,
+            at: progress.updated_at,
+        };
+        Self {
+            ends: true,
+            ..self.inbound(code, payload).enter(ended)
+        }
     }
 
     fn log(mut self, direction: Direction, status_code: u16, payload: Json) -> Self {

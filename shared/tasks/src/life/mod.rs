@@ -35,7 +35,11 @@ const MAX_LOGS: u32 = 32;
 #[derive(Debug)]
 pub(crate) enum Answer {
     /// It answered.
-    Http { status: u16, retry_after: Option<Duration>, body: Bytes },
+    Http {
+        status: u16,
+        retry_after: Option<Duration>,
+        body: Bytes,
+    },
     /// No connection was made, so nothing was sent.
     Unreachable(String),
     /// It took the request, and gave no answer that can be used.
@@ -55,7 +59,13 @@ pub(crate) enum Phase {
     /// The pipeline has it, and will call back.
     Accepted,
     /// It is over. The log numbered `log` says how.
-    Ended { verdict: Verdict, code: u16, log: u32, refunded: bool, at: Time },
+    Ended {
+        verdict: Verdict,
+        code: u16,
+        log: u32,
+        refunded: bool,
+        at: Time,
+    },
 }
 
 /// A task as it is stored. Its logs are items beside it.
@@ -95,8 +105,14 @@ impl TaskRecord {
         match self.progress.phase {
             Phase::Backoff { .. } => Status::Pending,
             Phase::Queued | Phase::Sending { .. } | Phase::Accepted => Status::Running,
-            Phase::Ended { verdict: Verdict::Completed, .. } => Status::Completed,
-            Phase::Ended { verdict: Verdict::Failed, .. } => Status::Failed,
+            Phase::Ended {
+                verdict: Verdict::Completed,
+                ..
+            } => Status::Completed,
+            Phase::Ended {
+                verdict: Verdict::Failed,
+                ..
+            } => Status::Failed,
         }
     }
 
@@ -124,9 +140,16 @@ impl TaskRecord {
     /// Whatever has fallen due: an attempt by `worker`, or the end.
     pub(crate) fn woken(&self, worker: u64, now: Time) -> Option<Change> {
         let change = Change::after(self, now);
-        let sending = Phase::Sending { worker, until: now + SENDING_LEASE };
+        let sending = Phase::Sending {
+            worker,
+            until: now + SENDING_LEASE,
+        };
         let give_up = |change: Change, cause| {
-            change.end(Verdict::Failed, if self.progress.reached { 500 } else { 503 }, Payload::error(cause))
+            change.end(
+                Verdict::Failed,
+                if self.progress.reached { 500 } else { 503 },
+                Payload::error(cause),
+            )
         };
         Some(match self.progress.phase {
             Phase::Ended { .. } => return None,
@@ -136,7 +159,9 @@ impl TaskRecord {
             Phase::Accepted => return None,
             Phase::Backoff { until } if now < until => return None,
             Phase::Queued => change.enter(sending),
-            _ if self.progress.attempts >= MAX_ATTEMPTS => give_up(change, "the last attempt was cut short"),
+            _ if self.progress.attempts >= MAX_ATTEMPTS => {
+                give_up(change, "the last attempt was cut short")
+            }
             Phase::Backoff { .. } | Phase::Sending { .. } => change.next_attempt().enter(sending),
         })
     }
@@ -150,7 +175,10 @@ impl TaskRecord {
         }
         Some(match (code, answer) {
             (200, _) => change.reached().end(Verdict::Completed, code, payload),
-            (202, _) => change.reached().inbound(code, payload).enter(Phase::Accepted),
+            (202, _) => change
+                .reached()
+                .inbound(code, payload)
+                .enter(Phase::Accepted),
             // Another worker has taken over, and its attempt may yet succeed.
             _ if !self.is_sent_by(worker) => return self.only_logged(code, payload, now),
             (429 | 503, Answer::Http { retry_after, .. }) => {
@@ -172,7 +200,9 @@ impl TaskRecord {
         let backoff = FIRST_BACKOFF * 2u32.pow(self.progress.attempts - 1);
         let until = now + backoff.max(asked.unwrap_or_default());
         if self.progress.attempts < MAX_ATTEMPTS && until < self.deadline {
-            change.inbound(code, payload).enter(Phase::Backoff { until })
+            change
+                .inbound(code, payload)
+                .enter(Phase::Backoff { until })
         } else {
             change.end(Verdict::Failed, code, payload)
         }
@@ -183,11 +213,16 @@ impl TaskRecord {
         let (code, payload) = Payload::of_report(report);
         match self.progress.phase {
             Phase::Ended { .. } => self.only_logged(code, payload, now),
-            _ => Some(Change::after(self, now).reached().end(report.status, code, payload)),
+            _ => Some(
+                Change::after(self, now)
+                    .reached()
+                    .end(report.status, code, payload),
+            ),
         }
     }
 
     fn only_logged(&self, code: u16, payload: Payload, now: Time) -> Option<Change> {
-        (self.progress.logs < MAX_LOGS).then(|| Change::after(self, now).inbound(code, payload.late()))
+        (self.progress.logs < MAX_LOGS)
+            .then(|| Change::after(self, now).inbound(code, payload.late()))
     }
 }
