@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 const MAX_LINES: usize = 1000;
 const SOURCE_ENDINGS: [&str; 7] = ["rs", "sh", "py", "js", "mjs", "css", "yaml"];
-const PURE: [&str; 3] = ["placement", "advice", "learning"];
+const PURE: [&str; 5] = ["primitives", "access", "placement", "advice", "learning"];
 /// Crates that give a pure crate a clock, a socket or a thread.
 const IMPURE: [&str; 5] = ["tokio", "reqwest", "axum", "aws-", "lambda"];
 
@@ -15,11 +15,13 @@ fn may_use(folder: &str, used: &str) -> bool {
     let basic = pure || used == "effects";
     let among = |names: &[&str]| names.contains(&used);
     match folder {
-        "shared/placement" => false,
-        "shared/advice" | "shared/learning" | "shared/effects" => used == "placement",
+        "shared/primitives" => false,
+        "shared/access" | "shared/effects" | "shared/placement" => used == "primitives",
+        "shared/advice" | "shared/learning" => used == "placement",
         "shared/page" => used == "effects",
         "shared/wire" => pure,
-        "shared/settings" | "shared/suite" | "shared/sim" => basic,
+        "shared/settings" => among(&["primitives", "effects"]),
+        "shared/suite" | "shared/sim" => basic,
         "shared/aws" => among(&["effects", "settings"]),
         "shared/embedded" | "shared/tasks" => among(&["effects", "settings", "aws"]),
         "shared/store" => basic || used == "aws",

@@ -1,10 +1,10 @@
 //! The list of changes. Every request that may change something passes here, so no route can forget it.
 
+use access::AuditEntry;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use axum::{Extension, Json};
-use placement::access::Change;
 use store::access::ChangeId;
 use utoipa_axum::routes;
 use wire::access::ChangePage;
@@ -32,7 +32,7 @@ pub(crate) async fn record(
     }
     let (head, body) = request.into_parts();
     let body = read_body(body).await?;
-    let change = Change {
+    let change = AuditEntry {
         at: api.now(),
         by: caller.name,
         method: head.method.to_string(),
@@ -46,7 +46,7 @@ pub(crate) async fn record(
     let response = next.run(Request::from_parts(head, body.into())).await;
 
     let status = response.status();
-    let made = (!status.is_client_error()).then(|| Change {
+    let made = (!status.is_client_error()).then(|| AuditEntry {
         status: Some(status.as_u16()),
         ..change
     });

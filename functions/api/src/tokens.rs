@@ -1,11 +1,11 @@
 //! Named tokens, which only the root token manages.
 
+use access::{NamedToken, Role};
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use placement::access::{NamedToken, Role};
 use utoipa_axum::routes;
 use wire::access::{IssuedToken, NewToken, OneToken, Refusal, TokenList};
 

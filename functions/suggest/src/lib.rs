@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use board::BoardMemory;
+use dispatch::PassSettings;
 use effects::{Clock, Time};
 use futures::{StreamExt, stream};
 use placement::rules::seconds;
 use placement::{Board, BoardId, Proof};
-use settings::{Metrics, PassSettings, Reader, Unit};
+use settings::{Metrics, Reader, Unit};
 use store::{Store, StoreError};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};

@@ -1,7 +1,7 @@
 //! `superdispatch tokens` and `changes`: who may act, and who did.
 
+use access::{AuditEntry, Role};
 use anyhow::Result;
-use placement::access::{Change, Role};
 use wire::access::{IssuedToken, NewToken, OneToken, TokenList};
 
 use crate::client::{Method, Remote};
@@ -97,8 +97,8 @@ pub struct ChangesArgs {
 pub async fn changes(args: ChangesArgs) -> Result<()> {
     let client = args.remote.client()?;
     let changes = paging::rows(|| client.get("/v1/changes"), "changes", args.limit).await?;
-    changes.show(&client, |changes: Vec<Change>| {
-        let row = |change: Change| {
+    changes.show(&client, |changes: Vec<AuditEntry>| {
+        let row = |change: AuditEntry| {
             let request = format!("{} {}", change.method, change.path);
             [
                 when::exact(change.at),

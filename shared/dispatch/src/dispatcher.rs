@@ -6,13 +6,12 @@ use aws::{Aws, Queue};
 use effects::{Effects, Secret};
 use futures::future::BoxFuture;
 use placement::{Action, Board, BoardId, CardRef, Sight, StageKey, Tier, Why};
-use settings::{
-    BadSettings, Environment, Metrics, PassSettings, Reader, ServiceSetting, SuiteSettings,
-};
+use settings::{BadSettings, Environment, Metrics, Reader, ServiceSetting, SuiteSettings};
 use store::{Store, StoreError};
 use suite::{Addresses, Service, Suite};
 use wire::queue::{Message, Work};
 
+use crate::PassSettings;
 use crate::learned::{LearnedSettings, Routing};
 use crate::pass::{Mode, Pass, Report, Scope};
 

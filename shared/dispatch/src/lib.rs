@@ -9,6 +9,7 @@ mod foreign;
 mod learned;
 mod lines;
 mod pass;
+mod pass_settings;
 mod pools;
 mod read;
 mod report;
@@ -20,3 +21,4 @@ pub use dispatcher::{
 };
 pub use learned::LearnedSettings;
 pub use pass::{Report, Scope};
+pub use pass_settings::PassSettings;

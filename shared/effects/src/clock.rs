@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use placement::Time;
+use primitives::Time;
 use tokio::time::Instant;
 
 /// Where the time comes from.

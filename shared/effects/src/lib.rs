@@ -10,7 +10,7 @@ mod transport;
 
 pub use chance::Chance;
 pub use clock::Clock;
-pub use placement::Time;
+pub use primitives::Time;
 pub use secret::{Secret, SecretSource, SecretUnread};
 pub use transport::{Http, Network, Request, Response, Transport, TransportError};
 

@@ -4,7 +4,6 @@
 //! what a read means ([`View::settle`]), who gets which card ([`View::plan`], then [`Plan::enact`]), and
 //! what SuperPipeline's answer means ([`View::answered`]). Each gives a [`Change`], which the store may refuse.
 
-pub mod access;
 mod agent_state;
 mod answer;
 mod assess;
@@ -18,7 +17,6 @@ mod enact;
 mod filters;
 mod fleet;
 mod history;
-mod ids;
 mod learned;
 mod matching;
 mod opt_in;
@@ -27,7 +25,6 @@ mod pool;
 pub mod rules;
 mod settle;
 mod station;
-mod time;
 mod view;
 mod why;
 
@@ -39,13 +36,12 @@ pub use change::{Change, Happening, Outgoing, What};
 pub use decision::*;
 pub use fleet::*;
 pub use history::*;
-pub use ids::*;
 pub use learned::*;
 pub use opt_in::*;
 pub use plan::{Action, Formula, Plan, Step};
 pub use pool::{Pool, Signals};
+pub use primitives::*;
 pub use rules::{CandidateSet, Fairness, HistoryRules, Rules};
 pub use station::*;
-pub use time::*;
 pub use view::*;
 pub use why::*;

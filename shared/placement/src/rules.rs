@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use primitives::seconds;
 use strum::{Display, EnumString, VariantNames};
 
 use crate::station::Proof;
@@ -95,9 +96,4 @@ impl Default for Rules {
             },
         }
     }
-}
-
-/// A whole number of seconds, as settings and holds count them.
-pub const fn seconds(count: u32) -> Duration {
-    Duration::from_secs(count as u64)
 }

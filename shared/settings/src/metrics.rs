@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use placement::Time;
+use primitives::Time;
 use serde_json::{Value, json};
 
 use crate::Reader;

@@ -1,8 +1,8 @@
 //! Named tokens, kept as hashes, and the list of changes.
 
+use access::{AuditEntry, NamedToken};
 use aws::{Attribute, Item, Key, Query, Write, Written};
 use placement::Time;
-use placement::access::{Change, NamedToken};
 
 use crate::{BODY, Store, StoreError};
 
@@ -82,7 +82,7 @@ impl Store {
     pub async fn set_change(
         &self,
         id: &ChangeId,
-        change: Option<&Change>,
+        change: Option<&AuditEntry>,
     ) -> Result<(), StoreError> {
         self.set_record(&id.key(), change).await
     }
@@ -92,7 +92,7 @@ impl Store {
         &self,
         after: Option<&ChangeId>,
         limit: usize,
-    ) -> Result<(Vec<Change>, Option<ChangeId>), StoreError> {
+    ) -> Result<(Vec<AuditEntry>, Option<ChangeId>), StoreError> {
         let query = Query::partition(CHANGES).descending(true).limit(limit);
         let page = self
             .table

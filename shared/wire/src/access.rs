@@ -1,6 +1,6 @@
 //! Tokens, the list of changes, and refusals.
 
-use placement::access::{Change, NamedToken, Role};
+use access::{AuditEntry, NamedToken, Role};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -50,7 +50,7 @@ pub struct TokenList {
 #[serde(rename_all = "camelCase")]
 pub struct ChangePage {
     /// The changes.
-    pub changes: Vec<Change>,
+    pub changes: Vec<AuditEntry>,
     /// Send it as `cursor` for the next page. Null on the last.
     pub next_cursor: Option<String>,
 }

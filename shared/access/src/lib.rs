@@ -1,10 +1,9 @@
 //! Who may operate the dispatcher, and what they have changed.
 
+use primitives::Time;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
-
-use crate::Time;
 
 /// What a token may do.
 #[derive(
@@ -43,7 +42,8 @@ pub struct NamedToken {
 
 /// A request that changed something, or may have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Change {
+#[schema(as = Change)]
+pub struct AuditEntry {
     /// When it arrived.
     pub at: Time,
     /// The name of its token, or `root`.

@@ -40,6 +40,11 @@ impl Time {
     }
 }
 
+/// A whole number of seconds, as settings and holds count them.
+pub const fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count as u64)
+}
+
 fn millis(span: Duration) -> i64 {
     i64::try_from(span.as_millis()).unwrap_or(i64::MAX)
 }
