@@ -3,8 +3,8 @@
 //! The relay sends one event at a time, for all boards, so nothing slow happens here. It drops an event for
 //! good on a 4xx, so whatever is our fault is a 503.
 
+mod board_event;
 mod cloud_event;
-mod news;
 mod opted_in;
 mod refusal;
 mod signature;
@@ -25,8 +25,8 @@ use serde::Serialize;
 use store::Store;
 use wire::queue::Message;
 
+use crate::board_event::BoardEvent;
 use crate::cloud_event::CloudEvent;
-use crate::news::News;
 use crate::opted_in::OptedIn;
 use crate::refusal::Refusal;
 use crate::signature::Signature;
@@ -74,13 +74,13 @@ async fn deliver(
         .verify(&relay.secret, &event.id, &body)
         .await?;
 
-    let Some(news) = News::read(&event, &body)? else {
+    let Some(board_event) = BoardEvent::read(&event, &body)? else {
         return Ok(Json(Receipt::Ignored));
     };
-    let Some(board) = relay.boards.get(&news.board_id, now).await? else {
+    let Some(board) = relay.boards.get(&board_event.board_id, now).await? else {
         return Ok(Json(Receipt::Ignored));
     };
-    if let Some((work, delay)) = news.into_work(&board, now) {
+    if let Some((work, delay)) = board_event.into_work(&board, now) {
         relay.queue.send(work.into(), delay).await?;
     }
     Ok(Json(Receipt::Accepted))

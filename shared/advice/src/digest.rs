@@ -11,7 +11,7 @@ use placement::{
 };
 
 use crate::findings::Findings;
-use crate::lane::{Lane, Verdict};
+use crate::lane::{Lane, Sample};
 use crate::{Advice, roster, supply};
 
 /// A card that waits now.
@@ -58,7 +58,7 @@ type Position = (Time, DecisionId);
 
 #[derive(Debug, Default)]
 struct Decided {
-    verdicts: BTreeMap<Position, (CardId, Arc<Findings>)>,
+    samples: BTreeMap<Position, (CardId, Arc<Findings>)>,
     /// The newest decision's candidates: the only ones that are kept whole.
     fleet: Option<(Position, Candidates)>,
     requires: Option<(Position, Requires)>,
@@ -90,14 +90,14 @@ impl Digest {
         if let Some(requires) = decision.requires {
             keep_newer(&mut lane.requires, &position, requires);
         }
-        lane.verdicts.insert(position, (decision.card_id, findings));
+        lane.samples.insert(position, (decision.card_id, findings));
     }
 
     /// Drops the decisions made before `start`.
     pub fn forget_before(&mut self, start: Time) {
         self.lanes.retain(|_, lane| {
-            lane.verdicts = lane.verdicts.split_off(&(start, DecisionId::from(0)));
-            !lane.verdicts.is_empty()
+            lane.samples = lane.samples.split_off(&(start, DecisionId::from(0)));
+            !lane.samples.is_empty()
         });
         self.shared
             .retain(|findings| Arc::strong_count(findings) > 1);
@@ -156,16 +156,16 @@ impl Digest {
                 }
             };
             let waited = Some(present.now.since(wait.since));
-            waiting.push(Verdict {
+            waiting.push(Sample {
                 card: &wait.card,
                 decision,
                 waited,
                 findings: Arc::new(findings),
             });
         }
-        let past = (decided.into_iter().flat_map(|lane| &lane.verdicts))
+        let past = (decided.into_iter().flat_map(|lane| &lane.samples))
             .filter(|((_, id), _)| !standing.contains(id))
-            .map(|((at, id), (card, findings))| Verdict {
+            .map(|((at, id), (card, findings))| Sample {
                 card,
                 decision: Some((*at, id)),
                 waited: None,
@@ -173,7 +173,7 @@ impl Digest {
             });
         Lane {
             stage,
-            verdicts: past.chain(waiting).collect(),
+            samples: past.chain(waiting).collect(),
             fleet: fleet.map(|(_, fleet)| fleet),
             requires,
             present,

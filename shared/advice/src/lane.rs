@@ -16,7 +16,7 @@ const NAMES_SHOWN: usize = 5;
 
 /// A past decision, or a current wait.
 #[derive(Debug)]
-pub(crate) struct Verdict<'a> {
+pub(crate) struct Sample<'a> {
     pub card: &'a CardId,
     /// Absent from a wait on load, which is never recorded.
     pub decision: Option<(Time, &'a DecisionId)>,
@@ -28,7 +28,7 @@ pub(crate) struct Verdict<'a> {
 pub(crate) struct Lane<'a> {
     pub stage: &'a StageKey,
     /// Oldest first.
-    pub verdicts: Vec<Verdict<'a>>,
+    pub samples: Vec<Sample<'a>>,
     /// The newest decision's candidates.
     pub fleet: Option<&'a Candidates>,
     pub requires: Option<&'a Requires>,
@@ -36,37 +36,34 @@ pub(crate) struct Lane<'a> {
 }
 
 /// The verdicts that a rule picked, oldest first.
-pub(crate) type Picked<'a> = Vec<&'a Verdict<'a>>;
+pub(crate) type Picked<'a> = Vec<&'a Sample<'a>>;
 
 impl<'a> Lane<'a> {
-    pub fn pick(&'a self, rule: impl Fn(&Verdict) -> bool) -> Picked<'a> {
-        self.verdicts
-            .iter()
-            .filter(|verdict| rule(verdict))
-            .collect()
+    pub fn pick(&'a self, rule: impl Fn(&Sample) -> bool) -> Picked<'a> {
+        self.samples.iter().filter(|sample| rule(sample)).collect()
     }
 
     /// What `rule` picks, if that counts as `least` decisions or more.
     pub fn pick_at_least(
         &'a self,
         least: u64,
-        rule: impl Fn(&Verdict) -> bool,
+        rule: impl Fn(&Sample) -> bool,
     ) -> Option<Picked<'a>> {
         Some(self.pick(rule)).filter(|picked| weight(picked) >= least)
     }
 
     /// Advice about this lane. A verdict may be in `grounds` twice.
-    pub fn advice(&self, kind: Kind, content: Content, grounds: &[&Verdict]) -> Advice {
+    pub fn advice(&self, kind: Kind, content: Content, grounds: &[&Sample]) -> Advice {
         let decisions = grounds
             .iter()
-            .filter_map(|verdict| verdict.decision)
+            .filter_map(|sample| sample.decision)
             .sorted()
             .dedup()
             .collect_vec();
         let newest = &decisions[decisions.len().saturating_sub(EVIDENCE_SHOWN)..];
         let waits = grounds
             .iter()
-            .filter_map(|verdict| Some((verdict.waited?, verdict.card)));
+            .filter_map(|sample| Some((sample.waited?, sample.card)));
         let waits = waits.sorted().dedup().collect_vec();
         let evidence = Evidence {
             decisions: newest.iter().map(|(_, id)| (*id).clone()).collect(),
@@ -88,21 +85,21 @@ impl<'a> Lane<'a> {
     }
 }
 
-/// How many decisions `verdicts` count as.
-pub(crate) fn weight(verdicts: &[&Verdict]) -> u64 {
+/// How many decisions `samples` count as.
+pub(crate) fn weight(samples: &[&Sample]) -> u64 {
     let recounts = |waited: Duration| waited.as_secs() / RECOUNT_AFTER.as_secs();
-    verdicts
+    samples
         .iter()
-        .map(|verdict| 1 + verdict.waited.map_or(0, recounts))
+        .map(|sample| 1 + sample.waited.map_or(0, recounts))
         .sum()
 }
 
 /// How many cards the verdicts whose findings pass `test` are about.
-pub(crate) fn cards_where(verdicts: &[&Verdict], test: impl Fn(&Findings) -> bool) -> usize {
-    verdicts
+pub(crate) fn cards_where(samples: &[&Sample], test: impl Fn(&Findings) -> bool) -> usize {
+    samples
         .iter()
-        .filter(|verdict| test(&verdict.findings))
-        .map(|verdict| verdict.card)
+        .filter(|sample| test(&sample.findings))
+        .map(|sample| sample.card)
         .unique()
         .count()
 }

@@ -17,17 +17,14 @@ fn one_candidate<'a>(lane: &'a Lane, rostered: &[AgentId]) -> Option<Fired<'a>> 
     Some((
         Fragility::OneCandidate,
         words,
-        lane.pick(|verdict| verdict.findings.lone),
+        lane.pick(|sample| sample.findings.lone),
     ))
 }
 
 /// It ends with the first decision that finds a member fit, rather than when its evidence ages out.
 fn unreliable<'a>(lane: &'a Lane) -> Option<Fired<'a>> {
-    let newest = lane
-        .verdicts
-        .iter()
-        .max_by_key(|verdict| verdict.decision)?;
-    let picked = lane.pick_at_least(UNRELIABLE_AFTER, |verdict| verdict.findings.unreliable)?;
+    let newest = lane.samples.iter().max_by_key(|sample| sample.decision)?;
+    let picked = lane.pick_at_least(UNRELIABLE_AFTER, |sample| sample.findings.unreliable)?;
     let words = format!(
         "In {} decisions, no capable agent was ready and turning up.",
         weight(&picked)
@@ -40,12 +37,12 @@ fn unreliable<'a>(lane: &'a Lane) -> Option<Fired<'a>> {
 
 /// Only a card that still waits is stalled.
 fn stalled<'a>(lane: &'a Lane) -> Option<Fired<'a>> {
-    let picked = lane.pick(|verdict| {
-        verdict.decision.is_some() && verdict.waited >= Some(lane.present.stall_after)
+    let picked = lane.pick(|sample| {
+        sample.decision.is_some() && sample.waited >= Some(lane.present.stall_after)
     });
     let minutes = picked
         .iter()
-        .filter_map(|verdict| verdict.waited)
+        .filter_map(|sample| sample.waited)
         .max()?
         .as_secs()
         / 60;

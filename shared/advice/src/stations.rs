@@ -6,17 +6,17 @@ use itertools::Itertools;
 use placement::{AgentId, Filter, Needs, Station, StationId};
 
 use crate::findings::Lack;
-use crate::lane::{Lane, Verdict};
+use crate::lane::{Lane, Sample};
 
-/// The newest lack of each agent in `verdicts` that `counts`.
+/// The newest lack of each agent in `samples` that `counts`.
 pub(crate) fn lacks_by_agent<'a>(
-    verdicts: &[&'a Verdict],
+    samples: &[&'a Sample],
     counts: impl Fn(&Lack) -> bool,
 ) -> BTreeMap<&'a AgentId, &'a Lack> {
     let mut newest = BTreeMap::new();
-    let lacks = verdicts
+    let lacks = samples
         .iter()
-        .map(|verdict| &verdict.findings)
+        .map(|sample| &sample.findings)
         .dedup()
         .flat_map(|findings| &findings.lacks);
     newest.extend(

@@ -36,8 +36,8 @@ impl<'a> Short<'a> {
         let mut lacks = lacks_by_agent(&lane.pick(|_| true), counts);
         lacks.retain(|_, lack| lane.still_shows(lack));
         let shows = |lack: &Lack| counts(lack) && lacks.contains_key(&lack.agent);
-        let grounds = lane.pick_at_least(LEAST_DECISIONS, |verdict| {
-            verdict.findings.lacks.iter().any(shows)
+        let grounds = lane.pick_at_least(LEAST_DECISIONS, |sample| {
+            sample.findings.lacks.iter().any(shows)
         })?;
         (!lacks.values().any(|lack| lane.is_mended(lack))).then_some(Self { grounds, lacks })
     }
@@ -151,9 +151,8 @@ fn nobody_capable(requires: Option<&Requires>) -> String {
 
 /// For stations that fall `short` with no other to move to, for a capability that nobody has, or for both.
 fn add_station<'a>(lane: &'a Lane, short: Option<Short<'a>>) -> Option<Proposal<'a>> {
-    let uncovered = (lane
-        .pick_at_least(LEAST_DECISIONS, |verdict| verdict.findings.nobody_capable))
-    .filter(|_| !lane.fleet.is_some_and(anyone_capable));
+    let uncovered = (lane.pick_at_least(LEAST_DECISIONS, |sample| sample.findings.nobody_capable))
+        .filter(|_| !lane.fleet.is_some_and(anyone_capable));
     // A new station starts with nothing, so it must have all the needs and not only those that were lacking.
     let needs = lane
         .needs()
@@ -192,11 +191,10 @@ fn add_station<'a>(lane: &'a Lane, short: Option<Short<'a>>) -> Option<Proposal<
 }
 
 fn raise_capacity<'a>(lane: &'a Lane) -> Option<Proposal<'a>> {
-    let grounds =
-        lane.pick_at_least(LEAST_DECISIONS, |verdict| !verdict.findings.full.is_empty())?;
+    let grounds = lane.pick_at_least(LEAST_DECISIONS, |sample| !sample.findings.full.is_empty())?;
     let agents: BTreeSet<_> = grounds
         .iter()
-        .map(|verdict| &verdict.findings)
+        .map(|sample| &sample.findings)
         .dedup()
         .flat_map(|findings| &findings.full)
         .collect();
@@ -216,7 +214,7 @@ fn raise_capacity<'a>(lane: &'a Lane) -> Option<Proposal<'a>> {
         cards,
         agents: grounds
             .iter()
-            .map(|verdict| verdict.findings.full_count)
+            .map(|sample| sample.findings.full_count)
             .fold(agents.len(), usize::max),
         how_to_apply: "Raise the board's agent concurrency in SuperPipeline.".to_owned(),
         grounds,
@@ -267,7 +265,7 @@ pub(crate) fn advise(lane: &Lane) -> Vec<Advice> {
     let mut proposals = Vec::new();
     // A card that waits for a busy agent has a fit one, so such a wait does not keep a lane blocked.
     if lane
-        .verdicts
+        .samples
         .iter()
         .rfind(|it| it.decision.is_some())
         .is_some_and(|newest| !newest.findings.chose)
@@ -275,7 +273,7 @@ pub(crate) fn advise(lane: &Lane) -> Vec<Advice> {
         proposals.extend(unblocking(lane));
     }
     if lane
-        .verdicts
+        .samples
         .last()
         .is_some_and(|newest| !newest.findings.chose)
     {

@@ -6,7 +6,8 @@ use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use placement::{
-    Action, AgentId, Answer, CardRef, Change, Happening, Outgoing, Plan, Sight, Step, Time, View,
+    Action, AgentId, Answer, CardEvent, CardRef, Change, Observation, Outgoing, Plan, Snapshot,
+    Step, Time,
 };
 use store::{Committed, StoreError};
 use wire::queue::{Message, Work};
@@ -38,7 +39,7 @@ pub(crate) enum Ended {
 struct Round<'a> {
     pass: &'a Pass<'a>,
     timers: UnboundedSender<(CardRef, Time)>,
-    happenings: &'a Mutex<Vec<Happening>>,
+    events: &'a Mutex<Vec<CardEvent>>,
 }
 
 impl Pass<'_> {
@@ -79,13 +80,13 @@ impl Pass<'_> {
     async fn carry_out<T: Send>(
         &mut self,
         cards: Vec<(CardRef, T)>,
-        draw_up: &(dyn Fn(&View, &CardRef, T) -> Option<Change> + Sync),
+        draw_up: &(dyn Fn(&Snapshot, &CardRef, T) -> Option<Change> + Sync),
     ) -> Vec<(CardRef, Ended)> {
-        let (happenings, (timers, due)) = (Mutex::default(), mpsc::unbounded());
+        let (events, (timers, due)) = (Mutex::default(), mpsc::unbounded());
         let round = Round {
             pass: self,
             timers,
-            happenings: &happenings,
+            events: &events,
         };
         let changes = async move {
             let mut work = Vec::with_capacity(cards.len());
@@ -107,11 +108,8 @@ impl Pass<'_> {
             .for_each_concurrent(TIMER_SENDS_IN_FLIGHT, |timers| self.queue_timers(timers))
             .boxed();
         let (ended, ()) = futures::join!(changes, timers);
-        self.happenings.extend(
-            happenings
-                .into_inner()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
+        self.events
+            .extend(events.into_inner().unwrap_or_else(PoisonError::into_inner));
         ended.into_iter().flatten().collect()
     }
 
@@ -153,13 +151,13 @@ impl Round<'_> {
             self.timers.unbounded_send((change.card.clone(), due)).ok();
         }
         change
-            .happenings
+            .events
             .iter()
-            .for_each(|happening| dispatcher.report(happening));
-        self.happenings
+            .for_each(|event| dispatcher.report(event));
+        self.events
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .extend_from_slice(&change.happenings);
+            .extend_from_slice(&change.events);
         Ok(committed)
     }
 
@@ -216,7 +214,8 @@ impl Round<'_> {
         let mut view = self.pass.view();
         view.agents.extend(agents);
         if let Some(seen) = view.cards.get_mut(card) {
-            (seen.state, seen.sight) = (states.remove(card).unwrap_or_default(), Sight::Stale);
+            (seen.state, seen.observation) =
+                (states.remove(card).unwrap_or_default(), Observation::Stale);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws::{Aws, Queue};
 use effects::{Effects, Secret};
 use futures::future::BoxFuture;
-use placement::{Action, Board, BoardId, CardRef, Sight, StageKey, Tier, Why};
+use placement::{Action, Board, BoardId, CardRef, Observation, StageKey, Tier, Why};
 use settings::{BadSettings, Environment, Metrics, Reader, ServiceSetting, SuiteSettings};
 use store::{Store, StoreError};
 use suite::{Addresses, Service, Suite};
@@ -236,7 +236,7 @@ impl Dispatcher {
                 (None, Some(board)) => {
                     Err(WhyError::Unread(board.trouble.clone().unwrap_or_default()))
                 }
-                (Some(seen), _) if seen.sight != Sight::Gone => view
+                (Some(seen), _) if seen.observation != Observation::Gone => view
                     .why(card, &plan, self.effects.clock.now())
                     .ok_or(WhyError::NotFound),
                 _ => Err(WhyError::NotFound),

@@ -29,7 +29,7 @@ pub(crate) fn bounded<'a, T: Send + 'a>(
 
 /// What any board's read may learn about the whole workspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Learnt {
+pub(crate) struct WorkspaceCache {
     pub has_no_policy: bool,
     pub hub_rests_until: Time,
 }
@@ -45,8 +45,8 @@ pub(crate) struct Fetcher<'a> {
     pub registry: Once<Registry>,
     pub loads: Once<Loads>,
     /// As the table had it, once that is known.
-    pub stored: Option<Learnt>,
-    learnt: Mutex<Learnt>,
+    pub stored: Option<WorkspaceCache>,
+    workspace_cache: Mutex<WorkspaceCache>,
     workspaces: Mutex<Vec<Arc<[Listed]>>>,
     slots: Semaphore,
 }
@@ -60,7 +60,7 @@ impl<'a> Fetcher<'a> {
             registry: Once::new(),
             loads: Once::new(),
             stored: None,
-            learnt: Mutex::default(),
+            workspace_cache: Mutex::default(),
             workspaces: Mutex::default(),
             slots: Semaphore::new(READS_IN_FLIGHT),
         }
@@ -70,8 +70,10 @@ impl<'a> Fetcher<'a> {
         self.dispatcher.effects.clock.now()
     }
 
-    pub fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn workspace_cache(&self) -> MutexGuard<'_, WorkspaceCache> {
+        self.workspace_cache
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The different lists of the workspace that its pools have.
@@ -146,7 +148,7 @@ impl<'a> Fetcher<'a> {
             .filter(|_| error.service == Product::AgentPod)
         {
             // A rate limit says nothing against what is cached.
-            self.learnt().hub_rests_until = now + rest;
+            self.workspace_cache().hub_rests_until = now + rest;
             return;
         }
         let (since, count) = earlier.map_or((now, 0), |earlier| (earlier.since, earlier.count));
@@ -163,6 +165,6 @@ impl<'a> Fetcher<'a> {
 
     /// Whether AgentPod has asked to be left alone.
     pub fn hub_is_resting(&self) -> bool {
-        self.now() < self.learnt().hub_rests_until
+        self.now() < self.workspace_cache().hub_rests_until
     }
 }

@@ -1,14 +1,14 @@
 //! Holds that our credential made and our table never recorded: the work of a second dispatcher.
 
 use placement::rules::{CLOCK_ALLOWANCE, seconds};
-use placement::{CardRef, CardView, DecisionId, Hold, Lease, PrincipalId};
+use placement::{CardRef, CardSnapshot, DecisionId, Hold, Lease, PrincipalId};
 
 use crate::pass::{Mode, Pass};
 
 const LONGEST_HOLD_SECONDS: u32 = 300;
 
 /// The card's hold, if `principal` made it on a ladder other than the one that we remember.
-fn unexplained<'a>(seen: &'a CardView, principal: &PrincipalId) -> Option<&'a Hold> {
+fn unexplained<'a>(seen: &'a CardSnapshot, principal: &PrincipalId) -> Option<&'a Hold> {
     let hold = seen
         .card()?
         .hold

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use placement::{Action, BoardId, CardRef, Plan, PrincipalId};
-use store::notes::Line;
+use store::notes::WaitQueue;
 
 use crate::pass::Pass;
 
@@ -85,7 +85,7 @@ impl Pass<'_> {
                 Some(line) if lines[line].cards.len() < CARDS_A_LINE => {
                     lines[line].cards.push(card.clone())
                 }
-                None if lines.len() < LINES_A_BOARD => lines.push(Line {
+                None if lines.len() < LINES_A_BOARD => lines.push(WaitQueue {
                     agents: step.hopefuls().to_vec(),
                     cards: vec![card.clone()],
                 }),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use placement::{Action, BoardId, CardRef, Happening, Plan, Ranker, Step, Time, View, Wait};
+use placement::{Action, BoardId, CardEvent, CardRef, Plan, Ranker, Snapshot, Step, Time, Wait};
 use store::StoreError;
-use store::notes::Notes;
+use store::notes::BoardCache;
 
 use crate::Dispatcher;
 use crate::carry_out::Ended;
@@ -56,31 +56,31 @@ pub(crate) struct Pass<'a> {
     /// The boards that have been read. Their cards and agents are in the view.
     pub boards: BTreeMap<BoardId, BoardRead>,
     /// The notes on boards that share agents with those.
-    pub rivals: HashMap<BoardId, Notes>,
-    pub happenings: Vec<Happening>,
+    pub rivals: HashMap<BoardId, BoardCache>,
+    pub events: Vec<CardEvent>,
     pub report: Report,
     /// Changes are made concurrently, and each takes the lock only to be drawn up or applied.
-    view: Mutex<View>,
+    view: Mutex<Snapshot>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(dispatcher: &'a Dispatcher, mode: Mode) -> Self {
-        let view = View {
+        let view = Snapshot {
             rules: dispatcher.settings.pass.rules.clone(),
-            ..View::default()
+            ..Snapshot::default()
         };
         Self {
             dispatcher,
             fetcher: Fetcher::new(dispatcher, mode),
             boards: BTreeMap::new(),
             rivals: HashMap::new(),
-            happenings: Vec::new(),
+            events: Vec::new(),
             report: Report::default(),
             view: Mutex::new(view),
         }
     }
 
-    pub fn view(&self) -> MutexGuard<'_, View> {
+    pub fn view(&self) -> MutexGuard<'_, Snapshot> {
         self.view.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

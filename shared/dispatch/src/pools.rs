@@ -9,7 +9,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use placement::{AgentId, BoardId, CardId, CardRef, Eligibility, NotReady, Pool, Signals, Stage};
 use store::StoreError;
-use store::notes::Notes;
+use store::notes::BoardCache;
 use suite::SuiteError;
 
 use crate::fetch::Fetcher;
@@ -196,7 +196,7 @@ impl Reading<'_> {
         let stages = groups.iter().map(|group| group.stage.clone()).collect_vec();
         let (
             id,
-            Notes {
+            BoardCache {
                 roster,
                 history,
                 eligibility,
@@ -311,7 +311,7 @@ impl Reading<'_> {
                     .since(oldest)
                     .map(|(answer, _)| answer.clone())
             };
-            pool.apply_policy(answer, fetcher.learnt().has_no_policy);
+            pool.apply_policy(answer, fetcher.workspace_cache().has_no_policy);
         }
         Some(Arc::new(pool))
     }

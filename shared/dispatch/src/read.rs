@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::{OptionFuture, join_all};
 use itertools::Itertools;
 use placement::{
-    AgentId, AgentState, Board, BoardId, Card, CardId, CardRef, CardState, CardView, Eligibility,
-    NotReady, Sight, Snapshot, Stage, Time,
+    AgentId, AgentState, Board, BoardId, BoardSnapshot, Card, CardId, CardRef, CardSnapshot,
+    CardState, Eligibility, NotReady, Observation, Stage, Time,
 };
 use store::StoreError;
-use store::notes::{Cached, Notes};
+use store::notes::{BoardCache, Cached};
 use suite::SuiteError;
 
-use crate::fetch::{Fetcher, Learnt, bounded};
+use crate::fetch::{Fetcher, WorkspaceCache, bounded};
 use crate::pass::{Pass, Scope};
 
 /// A board's snapshot and eligibility can be megabytes each, so only this many are worked on at once.
@@ -34,9 +34,9 @@ pub(crate) struct BoardRead {
     pub placing: bool,
     /// Whether all its cards were read, or only some.
     pub whole: bool,
-    pub notes: Notes,
+    pub notes: BoardCache,
     /// The notes as the table had them.
-    pub stored: Notes,
+    pub stored: BoardCache,
     /// The timers that its cards had when they were read.
     pub wakes: HashMap<CardId, Time>,
     /// Why it, or a card of it, could not be read.
@@ -49,7 +49,7 @@ pub(crate) struct Reading<'a> {
     pub id: BoardId,
     pub read: BoardRead,
     pub freshness: Freshness,
-    pub cards: BTreeMap<CardId, CardView>,
+    pub cards: BTreeMap<CardId, CardSnapshot>,
     pub agents: HashMap<AgentId, AgentState>,
     /// Eligibility that was read together with its card.
     pub eligibility: HashMap<CardId, Result<Eligibility, SuiteError>>,
@@ -70,11 +70,11 @@ impl Pass<'_> {
             .collect_vec();
         let opening = store.opening(&ids, &scope.cards).await?;
         if self.fetcher.stored.is_none() {
-            let stored = Learnt {
+            let stored = WorkspaceCache {
                 has_no_policy: opening.has_no_policy,
                 hub_rests_until: opening.hub_rests_until,
             };
-            *self.fetcher.learnt() = *self.fetcher.stored.insert(stored);
+            *self.fetcher.workspace_cache() = *self.fetcher.stored.insert(stored);
         }
         let mut states = opening
             .cards
@@ -214,7 +214,7 @@ impl<'a> Reading<'a> {
                 self.add(
                     card.id.clone(),
                     state.unwrap_or_default(),
-                    Sight::Seen(Box::new(card)),
+                    Observation::Seen(Box::new(card)),
                     read_at,
                     not_ready,
                 );
@@ -224,7 +224,7 @@ impl<'a> Reading<'a> {
             .into_iter()
             .filter(|(id, _)| !snapshot.unreadable.contains(id))
         {
-            self.add(id, state, Sight::Gone, read_at, None);
+            self.add(id, state, Observation::Gone, read_at, None);
         }
         Ok(())
     }
@@ -236,7 +236,7 @@ impl<'a> Reading<'a> {
         let looks_due = |state: &CardState| placing && state.open.is_empty();
         let any_due = cards.values().any(looks_due);
         let lanes = self.read.notes.lanes();
-        let Notes {
+        let BoardCache {
             stages,
             roster,
             members,
@@ -262,20 +262,20 @@ impl<'a> Reading<'a> {
             );
             (card.card_id, state, seen, eligibility)
         };
-        let sights = cards
+        let observations = cards
             .into_iter()
             .map(|(card, state)| see(CardRef::new(id, &card), state))
             .collect_vec();
         let stale_stages = stages.since(fetcher.oldest_cache()).is_none();
-        let (sights, agents, ..) = futures::join!(
-            join_all(sights),
+        let (observations, agents, ..) = futures::join!(
+            join_all(observations),
             fetcher.dispatcher.store.agents(&agents),
             OptionFuture::from(stale_stages.then(|| fetcher.snapshot(id, stages))),
             OptionFuture::from(any_due.then(|| fetcher.refresh_roster(id, roster, oldest))),
             OptionFuture::from(any_due.then(|| fetcher.refresh_workspace(&lanes, oldest))),
         );
 
-        for (card, state, (seen, read_at), eligibility) in sights {
+        for (card, state, (seen, read_at), eligibility) in observations {
             self.eligibility
                 .extend(eligibility.map(|(answer, _)| (card.clone(), answer)));
             let stages_unread = self
@@ -287,7 +287,7 @@ impl<'a> Reading<'a> {
                 .map(|failure| failure.cause.clone());
             match (seen, stages_unread) {
                 (Err(error), _) if error.is_gone() => {
-                    self.add(card, state, Sight::Gone, read_at, None)
+                    self.add(card, state, Observation::Gone, read_at, None)
                 }
                 (Err(error), _) => {
                     tracing::warn!(board = %self.id, %card, "loop: {} {card} unread: {error}", self.id);
@@ -296,7 +296,13 @@ impl<'a> Reading<'a> {
                 (Ok(_), Some(cause)) => self.skip(card, cause),
                 (Ok(seen), None) => {
                     let not_ready = self.not_ready(&seen);
-                    self.add(card, state, Sight::Seen(Box::new(seen)), read_at, not_ready);
+                    self.add(
+                        card,
+                        state,
+                        Observation::Seen(Box::new(seen)),
+                        read_at,
+                        not_ready,
+                    );
                 }
             }
         }
@@ -313,7 +319,7 @@ impl<'a> Reading<'a> {
         &mut self,
         id: CardId,
         state: CardState,
-        sight: Sight,
+        observation: Observation,
         read_at: Time,
         not_ready: Option<NotReady>,
     ) {
@@ -323,9 +329,9 @@ impl<'a> Reading<'a> {
         let placing = self.read.placing;
         self.cards.insert(
             id,
-            CardView {
+            CardSnapshot {
                 state,
-                sight,
+                observation,
                 read_at,
                 placing,
                 not_ready,
@@ -363,7 +369,7 @@ impl Fetcher<'_> {
         &self,
         board: &BoardId,
         stages: &mut Cached<Vec<Stage>>,
-    ) -> (Option<Snapshot>, Time) {
+    ) -> (Option<BoardSnapshot>, Time) {
         if self.is_backing_off(stages) {
             return (None, self.now());
         }
@@ -378,7 +384,7 @@ impl Fetcher<'_> {
             Err(error) => self.note_failure(stages, board, error),
         }
         (
-            answer.map_or_else(|error| error.is_gone().then(Snapshot::default), Some),
+            answer.map_or_else(|error| error.is_gone().then(BoardSnapshot::default), Some),
             read_at,
         )
     }

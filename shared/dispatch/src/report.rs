@@ -1,16 +1,16 @@
 //! The log line and the metrics for each thing that happens to a card.
 
-use placement::{Happening, Status, What};
+use placement::{CardEvent, EventKind, Status};
 use settings::Unit;
 
 use crate::Dispatcher;
 
 impl Dispatcher {
-    pub(crate) fn report(&self, happening: &Happening) {
-        self.measure(&happening.what);
-        let (board, card) = (&happening.card.board_id, &happening.card.card_id);
-        let (decision, text) = match &happening.what {
-            What::Held {
+    pub(crate) fn report(&self, event: &CardEvent) {
+        self.measure(&event.what);
+        let (board, card) = (&event.card.board_id, &event.card.card_id);
+        let (decision, text) = match &event.what {
+            EventKind::Held {
                 decision,
                 agent,
                 tier,
@@ -23,7 +23,7 @@ impl Dispatcher {
                     tier.name, tier.step
                 ),
             ),
-            What::Declined {
+            EventKind::Declined {
                 decision,
                 reason,
                 tier,
@@ -35,13 +35,13 @@ impl Dispatcher {
                     tier.name, tier.step
                 ),
             ),
-            What::Settled {
+            EventKind::Settled {
                 decision,
                 agent: Some(agent),
                 refused: Some(code),
                 ..
             } => (decision, format!("chose {agent}, hold refused ({code})")),
-            What::Settled {
+            EventKind::Settled {
                 decision, outcome, ..
             } => {
                 let by = outcome
@@ -55,18 +55,18 @@ impl Dispatcher {
                     .unwrap_or_default();
                 (decision, format!("settled {}{by}{detail}", outcome.status))
             }
-            What::Waiting { on } => {
+            EventKind::Waiting { on } => {
                 return tracing::info!(%board, %card, "loop: {board} {card} {on}");
             }
-            What::Pulled { .. } => return,
+            EventKind::Pulled { .. } => return,
         };
         tracing::info!(%board, %card, %decision, "loop: {board} {card} {decision} {text}");
     }
 
-    fn measure(&self, what: &What) {
+    fn measure(&self, what: &EventKind) {
         let metrics = &self.metrics;
         match what {
-            What::Held { ready_for, .. } => {
+            EventKind::Held { ready_for, .. } => {
                 metrics.count("Holds");
                 if let Some(wait) = ready_for {
                     metrics.record(
@@ -76,21 +76,21 @@ impl Dispatcher {
                     );
                 }
             }
-            What::Settled { outcome, .. } => metrics.count(match outcome.status {
+            EventKind::Settled { outcome, .. } => metrics.count(match outcome.status {
                 Status::Claimed => "Claimed",
                 Status::ClaimedByOther => "ClaimedByOther",
                 Status::Expired => "Expired",
                 Status::Superseded => "Superseded",
                 Status::NotReserved => "NotReserved",
             }),
-            What::Waiting { .. } => metrics.count("Waits"),
-            What::Declined { .. } | What::Pulled { .. } => {}
+            EventKind::Waiting { .. } => metrics.count("Waits"),
+            EventKind::Declined { .. } | EventKind::Pulled { .. } => {}
         }
-        if let What::Settled {
+        if let EventKind::Settled {
             outcome: placement::Outcome { defeated, .. },
             ..
         }
-        | What::Pulled { defeated, .. } = what
+        | EventKind::Pulled { defeated, .. } = what
             && !defeated.is_empty()
         {
             metrics.count("RuleDefeated");

@@ -173,7 +173,7 @@ impl Fetcher<'_> {
                     .suite
                     .policy(subject, board, stage, card)
                     .await?;
-                self.learnt().has_no_policy = answer.policy_version.is_none();
+                self.workspace_cache().has_no_policy = answer.policy_version.is_none();
                 Ok(answer)
             };
             reads.push(self.refresh(

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use placement::Time;
 use placement::rules::DOUBT;
 use store::StoreError;
-use store::notes::Notes;
+use store::notes::BoardCache;
 
 use crate::fetch::{Fetcher, bounded};
 use crate::pass::Pass;
@@ -38,7 +38,7 @@ impl BoardRead {
         let only_read_again = stages.failure == stored.failure
             && stages.last() == stored.last()
             && self.notes
-                == Notes {
+                == BoardCache {
                     stages: stages.clone(),
                     ..self.stored.clone()
                 };
@@ -79,7 +79,7 @@ impl Fetcher<'_> {
     async fn warm(&self, read: &mut BoardRead, with_roster: bool) {
         let (id, settings) = (&read.board.board_id, &self.dispatcher.settings.pass);
         let lanes = read.notes.lanes();
-        let Notes {
+        let BoardCache {
             roster,
             history,
             policy,
@@ -120,16 +120,18 @@ impl Fetcher<'_> {
     }
 
     async fn save(&self) -> Result<(), StoreError> {
-        let (store, learnt, stored) = (
+        let (store, workspace_cache, stored) = (
             &self.dispatcher.store,
-            *self.learnt(),
+            *self.workspace_cache(),
             self.stored.unwrap_or_default(),
         );
-        if learnt.has_no_policy != stored.has_no_policy {
-            store.save_has_no_policy(learnt.has_no_policy).await?;
+        if workspace_cache.has_no_policy != stored.has_no_policy {
+            store
+                .save_has_no_policy(workspace_cache.has_no_policy)
+                .await?;
         }
-        if learnt.hub_rests_until != stored.hub_rests_until {
-            store.save_hub_rest(learnt.hub_rests_until).await?;
+        if workspace_cache.hub_rests_until != stored.hub_rests_until {
+            store.save_hub_rest(workspace_cache.hub_rests_until).await?;
         }
         if let Some((registry, true)) = self.registry.get() {
             store.save_registry(registry).await?;
@@ -188,7 +190,7 @@ impl Pass<'_> {
             .collect_vec();
         let saves = bounded(saves, SAVES_IN_FLIGHT);
         let (notes, workspace, counted) =
-            futures::join!(saves, self.fetcher.save(), store.count(&self.happenings));
+            futures::join!(saves, self.fetcher.save(), store.count(&self.events));
         if let Some(error) = notes
             .into_iter()
             .chain([workspace, counted])

@@ -56,19 +56,19 @@ impl Label {
 /// `true`, or the rejection's code.
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-enum Verdict {
+enum FilterCell {
     Passed(bool),
     Rejected(Rejection),
 }
 
-fn verdict(result: &FilterResult) -> (Filter, Verdict) {
+fn verdict(result: &FilterResult) -> (Filter, FilterCell) {
     let rejection = result.reason.unwrap_or(result.filter.rejection());
     (
         result.filter,
         if result.passed {
-            Verdict::Passed(true)
+            FilterCell::Passed(true)
         } else {
-            Verdict::Rejected(rejection)
+            FilterCell::Rejected(rejection)
         },
     )
 }
@@ -95,7 +95,7 @@ pub struct Row<'a> {
     source: Option<Source>,
     chosen: bool,
     eligible: bool,
-    filters: BTreeMap<Filter, Verdict>,
+    filters: BTreeMap<Filter, FilterCell>,
     score: Option<Score>,
     stage_history: Option<StageHistory>,
     pool: Pool,

@@ -53,14 +53,14 @@ impl Seats {
 
 /// A model's move to another standing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Change {
+pub struct LeagueChange {
     /// The model.
     pub version: u32,
     /// Its new standing.
     pub standing: Standing,
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for LeagueChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self.standing {
             Standing::Challenger => "is the challenger",
@@ -109,9 +109,9 @@ impl League {
         self.contenders.get(&version?)
     }
 
-    fn moved(&mut self, version: Option<u32>, standing: Standing) -> Option<Change> {
+    fn moved(&mut self, version: Option<u32>, standing: Standing) -> Option<LeagueChange> {
         self.contenders.get_mut(&version?)?.standing = standing;
-        Some(Change {
+        Some(LeagueChange {
             version: version?,
             standing,
         })
@@ -166,7 +166,7 @@ impl League {
     }
 
     /// Moves models between seats as the evidence now requires.
-    pub fn review(&mut self, rules: &LearnedRules) -> Vec<Change> {
+    pub fn review(&mut self, rules: &LearnedRules) -> Vec<LeagueChange> {
         let mut changes = Vec::new();
         if self
             .contender(self.seats.champion)

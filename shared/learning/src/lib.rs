@@ -31,7 +31,7 @@ pub use features::{Features, Pool};
 #[cfg(feature = "fit")]
 pub use fit::{FitError, Fitted, TrainingSet};
 pub use gate::{Basis, Closed, Contender, Gate, Report, Standing};
-pub use league::{Change, Entrant, League, Lineup, Pin, Seats};
+pub use league::{Entrant, League, LeagueChange, Lineup, Pin, Seats};
 pub use lesson::{Example, Lesson, RunEnd};
 pub use metrics::{Bin, Metrics};
 pub use model::{Body, Flaw, Model, Scorer};

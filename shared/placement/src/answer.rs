@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::change::Draft;
 use crate::{
-    Answer, CardRef, Change, Detail, Grant, Hold, Outcome, Outgoing, Settlement, Status, Time,
-    View, What,
+    Answer, CardRef, Change, Confirmation, Detail, EventKind, Hold, Outcome, Outgoing, Settlement,
+    Snapshot, Status, Time,
 };
 
 /// Refusals that are about the agent, so that the next one can be tried at once.
@@ -13,7 +13,7 @@ const AGENT_REFUSALS: [&str; 2] = ["AGENT_NOT_ELIGIBLE", "AGENT_NOT_FOUND"];
 /// How long a refused agent is left out for that card.
 const REFUSED_FOR: Duration = Duration::from_mins(1);
 
-impl View {
+impl Snapshot {
     /// The change that stores `answer` to `sent`. `None` if another pass has already ended the doubt.
     pub fn answered(
         &self,
@@ -31,7 +31,7 @@ impl View {
             .open
             .iter()
             .position(|open| Some(&open.decision) == sent.doubt.hold.as_ref());
-        draft.change.outdates_sight = !matches!(answer, Answer::Refused(_));
+        draft.change.outdates_observation = !matches!(answer, Answer::Refused(_));
         match (answer, asked) {
             (Answer::Granted(hold), Some(position)) => draft.confirm(position, hold),
             (Answer::Refused(code), Some(position)) => draft.refuse(position, code)?,
@@ -63,7 +63,7 @@ impl Draft<'_> {
             earlier.withdrawn_at = earlier.withdrawn_at.or(Some(now));
         }
         let open = &mut state.open[position];
-        open.grant = Some(Grant {
+        open.grant = Some(Confirmation {
             reserved_until: hold.reserved_until,
             confirmed_at: now,
         });
@@ -72,7 +72,7 @@ impl Draft<'_> {
         (state.ladder.faults, state.ladder.retry_at) = (0, None);
         let (decision, agent, tier) = (open.decision.clone(), open.agent.clone(), open.tier);
         let ready_for = state.wait_for_hold(&state.open[position]);
-        self.report(What::Held {
+        self.report(EventKind::Held {
             decision,
             agent,
             tier,

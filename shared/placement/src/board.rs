@@ -138,7 +138,7 @@ impl Card {
 
 /// A whole board.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Snapshot {
+pub struct BoardSnapshot {
     /// Its name.
     pub name: Option<String>,
     /// Its stages.

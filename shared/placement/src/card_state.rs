@@ -78,7 +78,7 @@ impl Ladder {
 /// What we know of a hold that SuperPipeline granted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Grant {
+pub struct Confirmation {
     /// Its end on SuperPipeline's clock, which is shown but never compared with ours.
     pub reserved_until: Time,
     /// When we learnt of it. It had begun by then.
@@ -117,7 +117,7 @@ pub struct OpenHold {
     /// The agent's latest run, as the decision saw it.
     pub last_seen: Option<Time>,
     /// Absent until an answer or a read confirms the hold.
-    pub grant: Option<Grant>,
+    pub grant: Option<Confirmation>,
     /// What looks have shown.
     #[serde(default)]
     pub evidence: Evidence,

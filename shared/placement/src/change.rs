@@ -6,8 +6,8 @@ use std::time::Duration;
 use crate::rules::{DOUBT, SEND_DEADLINE};
 use crate::{
     AgentId, AgentState, Candidates, CardRef, CardState, Decision, DecisionId, Detail, Doubt,
-    Evidence, HoldRequest, NoChoice, Outcome, Rejection, Settlement, StageKey, Tier, Time, View,
-    Wait,
+    Evidence, HoldRequest, NoChoice, Outcome, Rejection, Settlement, Snapshot, StageKey, Tier,
+    Time, Wait,
 };
 
 /// A write to SuperPipeline. It is sent once, and only after its change is stored.
@@ -23,7 +23,7 @@ pub struct Outgoing {
 
 /// What happened to a card, for the log, metrics and counters.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Happening {
+pub struct CardEvent {
     /// The card.
     pub card: CardRef,
     /// Its stage.
@@ -31,13 +31,13 @@ pub struct Happening {
     /// When.
     pub at: Time,
     /// What.
-    pub what: What,
+    pub what: EventKind,
 }
 
 /// The kinds of happening.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the fields are named as the decision's are")]
-pub enum What {
+pub enum EventKind {
     /// A hold was granted. `ready_for` is how long the card had waited, given for a ladder's first hold.
     Held {
         decision: DecisionId,
@@ -94,37 +94,41 @@ pub struct Change {
     /// A timer to queue once this is stored.
     pub timer: Option<Time>,
     /// What to report once this is stored.
-    pub happenings: Vec<Happening>,
+    pub events: Vec<CardEvent>,
     /// Whether the card may no longer be as it was read.
-    pub(crate) outdates_sight: bool,
+    pub(crate) outdates_observation: bool,
 }
 
 /// A change in the making.
 pub(crate) struct Draft<'a> {
-    pub view: &'a View,
+    pub snapshot: &'a Snapshot,
     pub now: Time,
     pub change: Change,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(view: &'a View, card: &CardRef, now: Time) -> Option<Self> {
+    pub fn new(snapshot: &'a Snapshot, card: &CardRef, now: Time) -> Option<Self> {
         let change = Change {
             card: card.clone(),
-            state: view.cards.get(card)?.state.clone(),
+            state: snapshot.cards.get(card)?.state.clone(),
             agents: BTreeMap::new(),
             decision: None,
             settled: Vec::new(),
             outgoing: None,
             timer: None,
-            happenings: Vec::new(),
-            outdates_sight: false,
+            events: Vec::new(),
+            outdates_observation: false,
         };
-        Some(Self { view, now, change })
+        Some(Self {
+            snapshot,
+            now,
+            change,
+        })
     }
 
     /// The agent's state, to change. `None` if it was not read.
     pub fn agent(&mut self, id: &AgentId) -> Option<&mut AgentState> {
-        let read = self.view.agents.get(id)?;
+        let read = self.snapshot.agents.get(id)?;
         Some(
             self.change
                 .agents
@@ -133,10 +137,10 @@ impl<'a> Draft<'a> {
         )
     }
 
-    pub fn report(&mut self, what: What) {
+    pub fn report(&mut self, what: EventKind) {
         if let Some(visit) = &self.change.state.visit {
             let (card, stage) = (self.change.card.clone(), visit.stage.clone());
-            self.change.happenings.push(Happening {
+            self.change.events.push(CardEvent {
                 card,
                 stage,
                 at: self.now,
@@ -187,7 +191,7 @@ impl<'a> Draft<'a> {
         }
         self.change
             .agents
-            .retain(|id, state| self.view.agents.get(id) != Some(state));
-        (self.change.state != self.view.cards[&self.change.card].state).then_some(self.change)
+            .retain(|id, state| self.snapshot.agents.get(id) != Some(state));
+        (self.change.state != self.snapshot.cards[&self.change.card].state).then_some(self.change)
     }
 }

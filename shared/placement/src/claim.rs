@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{AgentId, CardView, Detail, Outcome, Rejection, RunId, Status, Time};
+use crate::{AgentId, CardSnapshot, Detail, Outcome, Rejection, RunId, Status, Time};
 
 /// The first claim after the visit that our state is about.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub(crate) struct Claim {
     pub defeated: Vec<Rejection>,
 }
 
-impl CardView {
+impl CardSnapshot {
     pub(crate) fn claim(&self) -> Option<Claim> {
         let (card, visit) = (self.card()?, self.state.visit.as_ref()?);
         if card.attempt_count <= visit.attempts {

@@ -8,8 +8,9 @@ use crate::assess::Question;
 use crate::change::Draft;
 use crate::rules::{DOUBT, PROBATION_HOLD_SECONDS, seconds};
 use crate::{
-    Action, AgentId, Card, Change, Decision, DecisionId, Evidence, HoldRequest, Learned, Lease,
-    NoChoice, OpenHold, POLICY, Plan, Standing, Step, TierName, Time, View, Visit, Waiting, What,
+    Action, AgentId, Card, Change, Decision, DecisionId, EventKind, Evidence, HoldRequest, Learned,
+    Lease, NoChoice, OpenHold, POLICY, Plan, Snapshot, Standing, Step, TierName, Time, Visit,
+    Waiting,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -18,16 +19,22 @@ const WAIT_NOTED_EVERY: Duration = Duration::from_mins(1);
 
 impl Plan {
     /// The change that carries out `step`, with `id` for any new decision. `None` if nothing would change.
-    pub fn enact(&self, view: &View, step: &Step, id: DecisionId, now: Time) -> Option<Change> {
-        let card = view.cards.get(&step.card)?.card()?;
-        let mut draft = Draft::new(view, &step.card, now)?;
+    pub fn enact(
+        &self,
+        snapshot: &Snapshot,
+        step: &Step,
+        id: DecisionId,
+        now: Time,
+    ) -> Option<Change> {
+        let card = snapshot.cards.get(&step.card)?.card()?;
+        let mut draft = Draft::new(snapshot, &step.card, now)?;
         let state = &mut draft.change.state;
         if state.is_empty() {
             state.title = card.title.chars().take(TITLE_CHARS).collect();
             (state.visit, state.ready_since) = (Some(Visit::of(card)), card.ready_since());
         }
         state.barred = step.assessment.barred();
-        let question = view.question(&step.card, now)?;
+        let question = snapshot.question(&step.card, now)?;
         let decision = || blank_decision(id, step, card, &question);
         match &step.action {
             Action::Hold {
@@ -106,7 +113,11 @@ impl Draft<'_> {
         agent_id: &AgentId,
         question: Question,
     ) -> Option<()> {
-        let (now, rules, member) = (self.now, &self.view.rules, question.pool.member(agent_id)?);
+        let (now, rules, member) = (
+            self.now,
+            &self.snapshot.rules,
+            question.pool.member(agent_id)?,
+        );
         let usual = if step.tier.name == TierName::Winner {
             rules.winner_seconds
         } else {
@@ -176,7 +187,7 @@ impl Draft<'_> {
             }
             Some(Standing::Waiting { since, .. }) => *since,
             _ => {
-                self.report(What::Waiting { on: waiting.on });
+                self.report(EventKind::Waiting { on: waiting.on });
                 now
             }
         };
@@ -199,7 +210,7 @@ impl Draft<'_> {
             return;
         }
         let candidates = step.assessment.candidates.clone();
-        self.report(What::Declined {
+        self.report(EventKind::Declined {
             decision: decision.id.clone(),
             reason,
             tier,

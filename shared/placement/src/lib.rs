@@ -1,8 +1,8 @@
 //! Who gets which card, and why: filters, score, ladder, settling and matching.
 //!
-//! Nothing here reads a clock or opens a socket. A pass fills a [`View`] and asks it three questions:
-//! what a read means ([`View::settle`]), who gets which card ([`View::plan`], then [`Plan::enact`]), and
-//! what SuperPipeline's answer means ([`View::answered`]). Each gives a [`Change`], which the store may refuse.
+//! Nothing here reads a clock or opens a socket. A pass fills a [`Snapshot`] and asks it three questions:
+//! what a read means ([`Snapshot::settle`]), who gets which card ([`Snapshot::plan`], then [`Plan::enact`]), and
+//! what SuperPipeline's answer means ([`Snapshot::answered`]). Each gives a [`Change`], which the store may refuse.
 
 mod agent_state;
 mod answer;
@@ -24,15 +24,15 @@ mod plan;
 mod pool;
 pub mod rules;
 mod settle;
+mod snapshot;
 mod station;
-mod view;
 mod why;
 
 pub use agent_state::*;
 pub use board::*;
 pub use candidate::*;
 pub use card_state::*;
-pub use change::{Change, Happening, Outgoing, What};
+pub use change::{CardEvent, Change, EventKind, Outgoing};
 pub use decision::*;
 pub use fleet::*;
 pub use history::*;
@@ -42,6 +42,6 @@ pub use plan::{Action, Formula, Plan, Step};
 pub use pool::{Pool, Signals};
 pub use primitives::*;
 pub use rules::{CandidateSet, Fairness, HistoryRules, Rules};
+pub use snapshot::*;
 pub use station::*;
-pub use view::*;
 pub use why::*;

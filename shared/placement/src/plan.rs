@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use crate::assess::{Assessment, Question};
 use crate::matching::assign;
 use crate::{
-    AgentId, BoardId, Candidates, Card, CardRef, CardView, Evidence, Fairness, Learned, NoChoice,
-    Ranker, Ranking, StageKey, Tier, TierName, Time, View, Wait, Waiting, Yielded,
+    AgentId, BoardId, Candidates, Card, CardRef, CardSnapshot, Evidence, Fairness, Learned,
+    NoChoice, Ranker, Ranking, Snapshot, StageKey, Tier, TierName, Time, Wait, Waiting, Yielded,
 };
 
 /// What to do with a due card.
@@ -84,11 +84,11 @@ impl Ranker for Formula {
 struct Due<'a> {
     at: &'a CardRef,
     card: &'a Card,
-    seen: &'a CardView,
+    seen: &'a CardSnapshot,
     tier: Tier,
     assessment: Arc<Assessment>,
     /// What to do, unless it competes for an agent.
-    foregone: Option<Action>,
+    fixed_action: Option<Action>,
 }
 
 impl Due<'_> {
@@ -119,7 +119,7 @@ impl Due<'_> {
     }
 }
 
-impl CardView {
+impl CardSnapshot {
     /// Whether the card, once settled, is in need of a decision.
     fn is_due(&self, now: Time) -> bool {
         let state = &self.state;
@@ -138,7 +138,12 @@ impl CardView {
 }
 
 /// The decision that needs no matching, if there is one: the first that applies.
-fn foregone(question: &Question, assessment: &Assessment, step: u32, top_k: u32) -> Option<Action> {
+fn action_without_matching(
+    question: &Question,
+    assessment: &Assessment,
+    step: u32,
+    top_k: u32,
+) -> Option<Action> {
     let reason = match assessment.wait {
         _ if question.pool.workspace.is_empty() => NoChoice::NoCandidates,
         _ if question.pool.members.len() == 1 => NoChoice::OneCandidate,
@@ -151,17 +156,19 @@ fn foregone(question: &Question, assessment: &Assessment, step: u32, top_k: u32)
     Some(Action::Decline { reason })
 }
 
-impl View {
+impl Snapshot {
     /// Plans every due card. `ranker` may reorder a card's eligible agents, and nothing more.
     pub fn plan(&self, ranker: &dyn Ranker, now: Time) -> Plan {
         let (decided, competing): (Vec<_>, Vec<_>) = self
             .due_cards(now)
             .into_iter()
-            .partition(|due| due.foregone.is_some());
+            .partition(|due| due.fixed_action.is_some());
         let mut plan = match_together(self.in_fair_order(competing), ranker, now);
-        let decided = decided
-            .into_iter()
-            .filter_map(|mut due| due.foregone.take().and_then(|action| due.step(action, 0)));
+        let decided = decided.into_iter().filter_map(|mut due| {
+            due.fixed_action
+                .take()
+                .and_then(|action| due.step(action, 0))
+        });
         plan.steps.extend(decided);
         plan
     }
@@ -182,10 +189,11 @@ impl View {
                 &ladder.passed_over,
                 &ladder.refused,
             );
-            let (assessment, foregone) = (assessed.entry(same_answers))
+            let (assessment, fixed_action) = (assessed.entry(same_answers))
                 .or_insert_with(|| {
                     let assessment = question.assess();
-                    let action = foregone(&question, &assessment, step, self.rules.top_k);
+                    let action =
+                        action_without_matching(&question, &assessment, step, self.rules.top_k);
                     (Arc::new(assessment), action)
                 })
                 .clone();
@@ -200,7 +208,7 @@ impl View {
                 seen,
                 tier: Tier { name, step },
                 assessment,
-                foregone,
+                fixed_action,
             });
         }
         cards.sort_by(|one, other| {

@@ -9,8 +9,8 @@ use crate::filters::Check;
 use crate::pool::Member;
 use crate::rules::{CLOCK_ALLOWANCE, seconds};
 use crate::{
-    AgentState, CardRef, CardView, Change, Detail, Evidence, Filter, NotReady, OpenHold, Outcome,
-    Settlement, Sight, Standing, Status, Time, View, What,
+    AgentState, CardRef, CardSnapshot, Change, Detail, EventKind, Evidence, Filter, NotReady,
+    Observation, OpenHold, Outcome, Settlement, Snapshot, Standing, Status, Time,
 };
 
 /// An agent that was ready and idle this long into its hold could have claimed it. It polls every 5 s, and
@@ -26,13 +26,13 @@ const HINDRANCES: [Filter; 6] = [
     Filter::Idle,
 ];
 
-impl View {
+impl Snapshot {
     /// The change that the read of `card` calls for, if any. Once it is applied there is none.
     pub fn settle(&self, card: &CardRef, now: Time) -> Option<Change> {
         let seen = self
             .cards
             .get(card)
-            .filter(|seen| seen.sight != Sight::Stale && !seen.state.is_empty())?;
+            .filter(|seen| seen.observation != Observation::Stale && !seen.state.is_empty())?;
         let mut draft = Draft::new(self, card, now)?;
         if draft.end_doubt(seen) && (seen.runs.is_some() || !seen.needs_runs()) {
             draft.follow(seen)?;
@@ -43,7 +43,7 @@ impl View {
 
 impl Draft<'_> {
     /// Whether no write is in doubt any more.
-    fn end_doubt(&mut self, seen: &CardView) -> bool {
+    fn end_doubt(&mut self, seen: &CardSnapshot) -> bool {
         let Some(doubt) = &seen.state.doubt else {
             return true;
         };
@@ -60,7 +60,7 @@ impl Draft<'_> {
     }
 
     /// `None` if an agent that must be written was not read.
-    fn follow(&mut self, seen: &CardView) -> Option<()> {
+    fn follow(&mut self, seen: &CardSnapshot) -> Option<()> {
         let shown = seen.shown_hold().map(|open| &open.decision);
         let claim = seen.claim();
         let (live, mut ended): (Vec<_>, Vec<_>) = std::mem::take(&mut self.change.state.open)
@@ -105,7 +105,7 @@ impl Draft<'_> {
     }
 
     /// How a decision ended whose hold the card does not show.
-    fn outcome(&self, open: &OpenHold, seen: &CardView, claim: Option<&Claim>) -> Outcome {
+    fn outcome(&self, open: &OpenHold, seen: &CardSnapshot, claim: Option<&Claim>) -> Outcome {
         let unclaimed = |status, detail| Outcome::unclaimed(status, detail, self.now);
         let ran_out = open.withdrawn_at.is_some() || self.now >= open.earliest_end();
         let stayed_away = ran_out && open.evidence == Evidence::StayedAway;
@@ -130,7 +130,7 @@ impl Draft<'_> {
         &mut self,
         open: &OpenHold,
         outcome: Outcome,
-        seen: &CardView,
+        seen: &CardSnapshot,
         ready_for: Option<Duration>,
     ) -> Option<()> {
         let (board, now) = (self.change.card.board_id.clone(), self.now);
@@ -174,7 +174,7 @@ impl Draft<'_> {
             .withdrawn_at
             .unwrap_or(self.now)
             .min(open.earliest_end());
-        self.report(What::Settled {
+        self.report(EventKind::Settled {
             decision: open.decision.clone(),
             agent: Some(open.agent.clone()),
             tier: open.tier,
@@ -192,7 +192,7 @@ impl Draft<'_> {
     }
 
     /// A cached roster may not know yet that the card's claimant is at work.
-    fn note_worker(&mut self, seen: &CardView) {
+    fn note_worker(&mut self, seen: &CardSnapshot) {
         let worker = seen
             .card()
             .filter(|card| card.current_run.is_some())
@@ -203,16 +203,16 @@ impl Draft<'_> {
     }
 
     /// Looks at the one open decision, whose hold the card shows.
-    fn look(&mut self, seen: &CardView) {
+    fn look(&mut self, seen: &CardSnapshot) {
         if !seen.placing {
             return self.release(0, Detail::BoardStopped);
         }
-        let (view, now) = (self.view, self.now);
+        let (snapshot, now) = (self.snapshot, self.now);
         let open = &mut self.change.state.open[0];
         if matches!(open.evidence, Evidence::Excused(_)) {
             return;
         }
-        if view
+        if snapshot
             .agents
             .get(&open.agent)
             .is_some_and(|agent| agent.is_drained(now))
@@ -221,7 +221,7 @@ impl Draft<'_> {
         } else if seen.not_ready.is_some() {
             open.evidence = Evidence::Excused(Detail::CardMoved);
         } else if let Some((question, grant)) =
-            view.question(&self.change.card, now).zip(open.grant)
+            snapshot.question(&self.change.card, now).zip(open.grant)
         {
             watch(open, grant.confirmed_at, seen.read_at, &question);
         }
@@ -240,7 +240,7 @@ impl Draft<'_> {
                 let outcome = claim
                     .as_ref()
                     .map_or(superseded, |claim| claim.outcome(None, self.now));
-                self.report(What::Settled {
+                self.report(EventKind::Settled {
                     decision: decision.clone(),
                     agent: None,
                     tier,
@@ -267,7 +267,7 @@ impl Draft<'_> {
                     ready_for,
                     ..
                 }),
-            ) => self.report(What::Pulled {
+            ) => self.report(EventKind::Pulled {
                 by,
                 defeated,
                 ready_for,
@@ -304,7 +304,7 @@ fn watch(open: &mut OpenHold, held_since: Time, card_read_at: Time, question: &Q
 }
 
 /// Why the visit that our state is about is over, if it is.
-fn visit_ending(seen: &CardView) -> Option<Detail> {
+fn visit_ending(seen: &CardSnapshot) -> Option<Detail> {
     match seen.not_ready {
         _ if seen.card().is_none_or(|card| card.archived) => Some(Detail::CardGone),
         _ if !seen.is_on_same_visit() => Some(Detail::CardMoved),
@@ -319,7 +319,7 @@ fn visit_ending(seen: &CardView) -> Option<Detail> {
 /// Whether a hold that the card does not show is gone for good, with no write in doubt.
 ///
 /// A hold only hides while its card is at another stage, and revives if a person moves the card back.
-fn cannot_revive(open: &OpenHold, seen: &CardView) -> bool {
+fn cannot_revive(open: &OpenHold, seen: &CardSnapshot) -> bool {
     let (Some(card), Some(visit)) = (seen.card(), &seen.state.visit) else {
         return open.withdrawn_at.is_some();
     };

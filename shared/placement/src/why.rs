@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Action, AgentId, Candidate, CardRef, CardView, DecisionId, Filter, NoChoice, NotReady, Plan,
-    StageKey, Standing, Tier, Time, View, Wait,
+    Action, AgentId, Candidate, CardRef, CardSnapshot, DecisionId, Filter, NoChoice, NotReady,
+    Plan, Snapshot, StageKey, Standing, Tier, Time, Wait,
 };
 
 /// A piece of advice names this many agents, and counts the rest.
@@ -72,7 +72,7 @@ pub struct Why {
     pub would_change: Vec<String>,
 }
 
-impl View {
+impl Snapshot {
     /// Explains `card`, given the `plan` of this view. `None` if the card was not seen.
     pub fn why(&self, card: &CardRef, plan: &Plan, now: Time) -> Option<Why> {
         let seen = self.cards.get(card)?;
@@ -112,7 +112,7 @@ impl View {
     }
 }
 
-fn situation(seen: &CardView, action: Option<&Action>, now: Time) -> Situation {
+fn situation(seen: &CardSnapshot, action: Option<&Action>, now: Time) -> Situation {
     let state = &seen.state;
     if let Some(hold) = seen.card().and_then(|card| card.hold.as_ref()) {
         let (agent_id, until) = (hold.agent_id.clone(), hold.reserved_until);

@@ -73,7 +73,7 @@ impl<T> Cached<T> {
 
 /// The first few cards that wait for the same agents.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
+pub struct WaitQueue {
     /// The agents.
     pub agents: Vec<AgentId>,
     /// The cards, in their order.
@@ -83,7 +83,7 @@ pub struct Line {
 /// The notes on one board.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Notes {
+pub struct BoardCache {
     /// Its name.
     pub name: Option<String>,
     /// Its stages, and so its last read. An idle board's time may lag by five minutes.
@@ -101,14 +101,14 @@ pub struct Notes {
     /// The candidate set that it last had, whose leases can be read before the next is known.
     pub members: Vec<AgentId>,
     /// Its waiting cards.
-    pub lines: Vec<Line>,
+    pub lines: Vec<WaitQueue>,
     /// Boards that share agents with it.
     pub rivals: Vec<BoardId>,
     /// About when it last had a card to decide.
     pub active_at: Option<Time>,
 }
 
-impl Notes {
+impl BoardCache {
     /// The stages that agents work by capability, as last read.
     pub fn lanes(&self) -> Vec<Stage> {
         self.stages
@@ -147,7 +147,7 @@ pub type Loads = HashMap<AgentId, DirectLoad>;
 #[derive(Debug, Default)]
 pub struct Opening {
     /// Those of the boards that were ever opted in, with their notes.
-    pub boards: BTreeMap<BoardId, (Board, Notes)>,
+    pub boards: BTreeMap<BoardId, (Board, BoardCache)>,
     /// The cards' states.
     pub cards: HashMap<CardRef, CardState>,
     /// The pause of the whole workspace.
@@ -218,7 +218,10 @@ impl Store {
     }
 
     /// The notes on each of `boards`.
-    pub async fn notes(&self, boards: &[BoardId]) -> Result<HashMap<BoardId, Notes>, StoreError> {
+    pub async fn notes(
+        &self,
+        boards: &[BoardId],
+    ) -> Result<HashMap<BoardId, BoardCache>, StoreError> {
         let items = self
             .table
             .get_many(
@@ -233,7 +236,7 @@ impl Store {
     }
 
     /// Stores the notes on `board`.
-    pub async fn save_notes(&self, board: &BoardId, notes: &Notes) -> Result<(), StoreError> {
+    pub async fn save_notes(&self, board: &BoardId, notes: &BoardCache) -> Result<(), StoreError> {
         self.save_note(notes_key(board), notes).await
     }
 

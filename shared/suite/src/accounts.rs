@@ -84,7 +84,7 @@ impl Accounts {
 /// Unlike other answers this one is read whole or not at all: a limit that was skipped would allow too much.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Verdict {
+struct PolicyReply {
     allow: bool,
     reasons: Vec<String>,
     /// Null means that there is no policy, so a missing one must not pass for null.
@@ -121,7 +121,7 @@ impl Suite {
             resource["card"] = json!(card);
         }
         let question = json!({"subject": principal, "action": "take", "resource": resource});
-        let verdict: Verdict = self
+        let verdict: PolicyReply = self
             .accounts
             .post("ask the policy", "/api/policy/decide", question)
             .await?

@@ -16,12 +16,12 @@ const WRITE_LIMIT: Duration = Duration::from_secs(4);
 
 #[derive(Deserialize)]
 struct Granted {
-    reservation: Grant,
+    reservation: GrantedHold,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Grant {
+struct GrantedHold {
     reserved_until: Time,
     #[serde(default, deserialize_with = "or_none")]
     reserved_by: Option<PrincipalId>,
@@ -40,7 +40,7 @@ impl Suite {
             Ok(reply) => reply,
             Err(answer) => return answer,
         };
-        let Grant {
+        let GrantedHold {
             reserved_until,
             reserved_by,
         } = match reply.json::<Granted>() {

@@ -4,7 +4,9 @@ mod eligibility;
 mod snapshot;
 
 use http::Method;
-use placement::{AgentId, BoardId, Card, CardRef, DirectLoad, Eligibility, Run, Snapshot, Time};
+use placement::{
+    AgentId, BoardId, BoardSnapshot, Card, CardRef, DirectLoad, Eligibility, Run, Time,
+};
 use serde::{Deserialize, Serialize};
 
 use self::eligibility::EligibilityBody;
@@ -67,7 +69,7 @@ impl Suite {
     }
 
     /// A board, with every card that it ever had.
-    pub async fn board(&self, board: &BoardId) -> Result<Snapshot, SuiteError> {
+    pub async fn board(&self, board: &BoardId) -> Result<BoardSnapshot, SuiteError> {
         let reply = self
             .pipeline
             .send(Call::get("read the board", format!("/v1/boards/{board}")))

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use settings::Unit;
 use utoipa::ToSchema;
 
-use crate::life::{Answer, Change, Phase, TaskRecord};
+use crate::life::{Answer, Phase, TaskRecord, Transition};
 use crate::table::{Kind, OWED, RACES, SHARDS, sortable};
 use crate::token::{digest, has_digest};
 use crate::{Dispatch, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
@@ -175,7 +175,7 @@ impl Tasks {
     async fn apply(
         &self,
         mut task: TaskRecord,
-        event: impl Fn(&TaskRecord, Time) -> Option<Change>,
+        event: impl Fn(&TaskRecord, Time) -> Option<Transition>,
     ) -> Result<TaskRecord, TaskError> {
         for _ in 0..RACES {
             let Some(mut change) = event(&task, self.clock.now()) else {

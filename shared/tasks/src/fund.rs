@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chain::Transfer;
 use crate::ledger::post;
-use crate::life::{Change, Progress, TaskRecord};
+use crate::life::{Progress, TaskRecord, Transition};
 use crate::pipeline::PipelineRecord;
 use crate::table::{BODY, Parties, RACES, item};
 use crate::text::Text;
@@ -42,7 +42,7 @@ struct Funding<'a> {
     chain: &'a Chain,
     terms: PaymentTerms,
     pipeline: &'a Pipeline,
-    change: Change,
+    change: Transition,
     key: Option<(Key, KeyUse)>,
 }
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::life::{Phase, TaskRecord};
 use crate::table::{BODY, Kind};
-use crate::{Amount, Listing, PipelineId, Role, TaskError, Tasks, Verdict, Viewer};
+use crate::{Amount, Listing, PipelineId, Role, TaskError, TaskVerdict, Tasks, Viewer};
 
 /// How many of the newest tasks are summed up.
 const MAX_TASKS: usize = 2000;
@@ -83,7 +83,7 @@ fn sum_up((role, tasks): (Role, Vec<TaskRecord>)) -> RoleInsights {
     for task in &tasks {
         match task.progress.phase {
             Phase::Ended {
-                verdict: Verdict::Completed,
+                verdict: TaskVerdict::Completed,
                 at,
                 ..
             } => {

@@ -3,15 +3,17 @@
 use aws::{AwsError, Item, Key, Query, Write};
 
 use crate::ledger::post;
-use crate::life::{Change, Payload, Phase, TaskRecord};
+use crate::life::{Payload, Phase, TaskRecord, Transition};
 use crate::pipeline::count_completion;
 use crate::table::{BODY, Kind, OWED, item, put_version, shard, sortable, stamp};
-use crate::{EntryKind, LedgerEntry, RoutingLog, Task, TaskError, TaskId, Tasks, Verdict, Viewer};
+use crate::{
+    EntryKind, LedgerEntry, RoutingLog, Task, TaskError, TaskId, TaskVerdict, Tasks, Viewer,
+};
 
 /// The record's sort key. It sorts after the logs', which are their ids.
 const RECORD: &str = "task";
 
-impl Change {
+impl Transition {
     /// One transaction. The first write is the task's, whose version guards the rest against a repeat.
     pub(crate) fn writes(&self) -> Result<Vec<Write>, AwsError> {
         let task = &self.task;
@@ -35,7 +37,7 @@ impl Change {
         }));
         match task.progress.phase {
             Phase::Ended {
-                verdict: Verdict::Completed,
+                verdict: TaskVerdict::Completed,
                 ..
             } if self.ends => {
                 writes.push(count_completion(task.parties.pipeline, task.id));

@@ -38,8 +38,7 @@ words! {
 
 words! {
     /// How a pipeline ends a task.
-    #[schema(as = TaskVerdict)]
-    pub enum Verdict {
+    pub enum TaskVerdict {
         /// It did the work.
         Completed,
         /// It could not.
@@ -93,7 +92,7 @@ pub struct Dispatch {
 #[schema(as = TaskReport)]
 pub struct Report {
     /// How the task ended.
-    pub status: Verdict,
+    pub status: TaskVerdict,
     /// The result, or why there is none.
     #[schema(value_type = Json, required = false)]
     pub result: Option<Json>,

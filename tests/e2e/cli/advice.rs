@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use effects::{Chance, Clock, Effects};
-use placement::{Happening, What};
+use placement::{CardEvent, EventKind};
 use serde_json::json;
 use store::Store;
 
@@ -54,13 +54,13 @@ async fn a_suggestion_is_listed_shown_and_dismissed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn stats_take_a_span_and_a_boards_name() {
     let desk = Desk::start().await;
-    let what = What::Pulled {
+    let what = EventKind::Pulled {
         by: Some("agt_ada".into()),
         defeated: Vec::new(),
         ready_for: Some(Duration::from_secs(2)),
     };
     let at = Clock::System.now() - Duration::from_hours(50);
-    let pulled = Happening {
+    let pulled = CardEvent {
         card: desk.add_card("Fix the login page"),
         stage: "build".into(),
         at,

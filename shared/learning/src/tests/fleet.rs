@@ -13,7 +13,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::records::{NOON, WINNER, candidates, decision};
-use crate::{Change, League, LearnedRules, Lesson, Mode, Router, RunEnd, Scorer, TrainingSet};
+use crate::{
+    League, LeagueChange, LearnedRules, Lesson, Mode, Router, RunEnd, Scorer, TrainingSet,
+};
 
 const AGENTS: usize = 8;
 const SKILLED: usize = 3;
@@ -47,7 +49,7 @@ pub struct Fleet {
     /// How often the runs of the skilled succeed, and those of the others.
     pub success: [f64; 2],
     /// Each change in the league, and the number of decisions that had been made by then.
-    pub changes: Vec<(u32, Change)>,
+    pub changes: Vec<(u32, LeagueChange)>,
     pub placed_by_models: u32,
     placer: Placer,
     agents: Vec<Agent>,

@@ -184,7 +184,7 @@ fn a_ranker_can_reorder_the_eligible_but_not_add_to_them() {
     scene.why(&card_ref(1, 1));
     for (order, wanted) in [(&["b", "a"][..], "b"), (&["unfit", "b", "a"], "a")] {
         let action = scene
-            .view
+            .snapshot
             .plan(&Prefers(order), START)
             .steps
             .remove(0)

@@ -21,7 +21,7 @@ fn each(scene: &mut Scene, change: impl Fn(&mut Agent)) {
 }
 
 fn each_state(scene: &mut Scene, change: impl Fn(&mut AgentState)) {
-    scene.view.agents.values_mut().for_each(change);
+    scene.snapshot.agents.values_mut().for_each(change);
 }
 
 fn needing(scene: &mut Scene, needs: serde_json::Value) {
@@ -94,7 +94,7 @@ const CASES: &[Case] = &[
     ("a capacity of 0", |s| each(s, |a| a.direct(Some(0), 0, START)), &[NotIdle], None),
     ("a lease", |s| leased_until(s, START + seconds(1)), &[HoldingAnother], Some(Wait::Holds)),
     ("an expired lease", |s| leased_until(s, START), &[], None),
-    ("a lease that was not read", |s| s.view.agents.clear(), &[HoldingAnother], Some(Wait::Holds)),
+    ("a lease that was not read", |s| s.snapshot.agents.clear(), &[HoldingAnother], Some(Wait::Holds)),
     ("a no-show", |s| banned(s, START), &[RecentlyNoShow], None),
     ("a no-show and a later run", |s| banned(s, START - seconds(5000)), &[], None),
     ("a drain", |s| each_state(s, |a| a.drain = Some(Stop { since: START, until: None, note: None })), &[Drained], None),

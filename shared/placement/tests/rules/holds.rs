@@ -23,7 +23,7 @@ fn in_doubt() -> Scene {
 /// Runs a pass at each of the first card's timers, and gives their times.
 fn follow_timers(scene: &mut Scene) -> Vec<u32> {
     let mut times = Vec::new();
-    while let Some(wake) = scene.view.cards[&card_ref(1, 1)]
+    while let Some(wake) = scene.snapshot.cards[&card_ref(1, 1)]
         .state
         .wake
         .filter(|wake| *wake > scene.now)
@@ -81,7 +81,7 @@ fn a_claim_settles_with_its_run_and_frees_the_lease() {
         ),
         (None, 1)
     );
-    assert!(scene.view.cards[&card_ref(1, 1)].state.is_empty());
+    assert!(scene.snapshot.cards[&card_ref(1, 1)].state.is_empty());
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn while_a_write_is_in_doubt_nothing_is_settled_or_sent() {
 fn a_read_that_shows_the_hold_ends_the_doubt() {
     let mut scene = in_doubt();
     scene.land(&card_ref(1, 1));
-    let state = &scene.pass_at(8).view.cards[&card_ref(1, 1)].state;
+    let state = &scene.pass_at(8).snapshot.cards[&card_ref(1, 1)].state;
     assert_eq!(
         (
             &state.doubt,

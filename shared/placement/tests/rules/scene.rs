@@ -51,7 +51,7 @@ pub struct Scene {
     /// What the next writes are answered, before they are all granted.
     pub answers: Vec<Answer>,
     /// The table.
-    pub view: View,
+    pub snapshot: Snapshot,
     pub decisions: Vec<(Decision, Candidates)>,
     pub sent: Vec<Option<HoldRequest>>,
 }
@@ -97,12 +97,12 @@ impl Scene {
             cards: BTreeMap::new(),
             runs: Vec::new(),
             answers: Vec::new(),
-            view: View {
+            snapshot: Snapshot {
                 agents: names
                     .iter()
                     .map(|&name| (name.into(), AgentState::default()))
                     .collect(),
-                ..View::default()
+                ..Snapshot::default()
             },
             decisions: Vec::new(),
             sent: Vec::new(),
@@ -213,7 +213,7 @@ impl Scene {
     }
 
     fn read(&mut self) {
-        self.view.rules = self.rules.clone();
+        self.snapshot.rules = self.rules.clone();
         for (at, mut card) in self.cards.clone() {
             card.hold.take_if(|hold| hold.reserved_until <= self.now);
             let stage = Stage {
@@ -222,9 +222,9 @@ impl Scene {
                 requires: None,
                 needs: self.needs.clone(),
             };
-            let seen = CardView {
+            let seen = CardSnapshot {
                 state: self
-                    .view
+                    .snapshot
                     .cards
                     .remove(&at)
                     .map(|seen| seen.state)
@@ -234,15 +234,15 @@ impl Scene {
                 not_ready: card.not_ready(Some(&stage)),
                 pool: Some(self.pool(&card, &stage)),
                 runs: Some(self.runs.clone()),
-                sight: Sight::Seen(Box::new(card)),
+                observation: Observation::Seen(Box::new(card)),
             };
-            self.view.cards.insert(at, seen);
+            self.snapshot.cards.insert(at, seen);
         }
     }
 
     fn commit(&mut self, change: Option<Change>) {
         let Some(change) = change else { return };
-        self.view.apply(&change, Version::Written(1));
+        self.snapshot.apply(&change, Version::Written(1));
         self.decisions.extend(change.decision);
         for (
             id,
@@ -275,7 +275,7 @@ impl Scene {
             self.answers.remove(0)
         };
         self.commit(
-            self.view
+            self.snapshot
                 .answered(&change.card, &outgoing, &answer, self.now),
         );
     }
@@ -297,17 +297,17 @@ impl Scene {
         self.now = START + seconds(elapsed);
         self.read();
         for card in self.cards.clone().keys() {
-            self.commit(self.view.settle(card, self.now));
+            self.commit(self.snapshot.settle(card, self.now));
             assert_eq!(
-                self.view.settle(card, self.now),
+                self.snapshot.settle(card, self.now),
                 None,
                 "settling twice changes something"
             );
         }
-        let plan = self.view.plan(&Formula, self.now);
+        let plan = self.snapshot.plan(&Formula, self.now);
         for step in &plan.steps {
             self.commit(plan.enact(
-                &self.view,
+                &self.snapshot,
                 step,
                 DecisionId::from(self.decisions.len() as u128),
                 self.now,
@@ -318,13 +318,13 @@ impl Scene {
 
     pub fn why(&mut self, card: &CardRef) -> Why {
         self.read();
-        self.view
-            .why(card, &self.view.plan(&Formula, self.now), self.now)
+        self.snapshot
+            .why(card, &self.snapshot.plan(&Formula, self.now), self.now)
             .unwrap()
     }
 
     pub fn state_of(&mut self, agent: &str) -> &mut AgentState {
-        self.view.agents.get_mut(&agent.into()).unwrap()
+        self.snapshot.agents.get_mut(&agent.into()).unwrap()
     }
 
     /// How many seconds after the start the agent's lease ends.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use placement::{
-    AgentId, AgentState, Answer, CardRef, CardState, CardView, Change, Formula, Outgoing, Pool,
-    Rules, Sight, Signals, Time, Version, View,
+    AgentId, AgentState, Answer, CardRef, CardSnapshot, CardState, Change, Formula, Observation,
+    Outgoing, Pool, Rules, Signals, Snapshot, Time, Version,
 };
 
 use super::Scenario;
@@ -93,10 +93,10 @@ impl Planner {
     }
 
     /// Moves the states that the pass needs into its view.
-    fn read(&mut self, world: &World, cards: Vec<CardRef>) -> View {
-        let mut view = View {
+    fn read(&mut self, world: &World, cards: Vec<CardRef>) -> Snapshot {
+        let mut view = Snapshot {
             rules: self.rules.clone(),
-            ..View::default()
+            ..Snapshot::default()
         };
         let (mut pools, mut agents) = (HashMap::<Lane, Arc<Pool>>::new(), Vec::new());
         for id in cards {
@@ -113,10 +113,10 @@ impl Planner {
                     .chain(&card.last_agent)
                     .cloned(),
             );
-            let mut seen = CardView {
+            let mut seen = CardSnapshot {
                 state,
                 not_ready: card.not_ready(Some(&stage)),
-                sight: Sight::Seen(Box::new(card)),
+                observation: Observation::Seen(Box::new(card)),
                 read_at: world.now(),
                 placing: true,
                 pool: None,
@@ -169,7 +169,7 @@ impl Planner {
 /// Stores a change, sends what it asks for, and stores the answer.
 fn commit(
     change: Option<Change>,
-    view: &mut View,
+    view: &mut Snapshot,
     world: &mut World,
     timers: &mut Vec<(Time, CardRef)>,
 ) {

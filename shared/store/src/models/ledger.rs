@@ -161,15 +161,15 @@ impl Store {
         &self,
         ledger: &mut Ledger,
         through: Position,
-        learnt: &[Lesson],
+        workspace_cache: &[Lesson],
     ) -> Result<bool, StoreError> {
         ledger.through = Some(through);
-        ledger.progress.examples += learnt
+        ledger.progress.examples += workspace_cache
             .iter()
             .filter(|lesson| lesson.example.is_some())
             .count();
-        let chunk =
-            (!learnt.is_empty()).then(|| Write::put(item(&lessons::key(ledger, through), &learnt)));
+        let chunk = (!workspace_cache.is_empty())
+            .then(|| Write::put(item(&lessons::key(ledger, through), &workspace_cache)));
         self.save_ledger_with(ledger, Vec::from_iter(chunk)).await
     }
 

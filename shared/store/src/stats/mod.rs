@@ -13,7 +13,7 @@ use aws::{Attribute, Item, Key, Query, Write};
 pub use counters::{Counters, Span};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use placement::{AgentId, BoardId, Detail, Happening, Outcome, StageKey, Status, Time, What};
+use placement::{AgentId, BoardId, CardEvent, Detail, EventKind, Outcome, StageKey, Status, Time};
 
 use crate::{Store, StoreError};
 
@@ -89,21 +89,16 @@ struct Additions(BTreeMap<Key, Counters>);
 
 impl Additions {
     /// Counts something for the happening's lane, and for `agent`.
-    fn count(
-        &mut self,
-        happening: &Happening,
-        agent: Option<&AgentId>,
-        add: impl Fn(&mut Counters),
-    ) {
-        let lane = (Grain::LANE, happening.stage.as_str());
+    fn count(&mut self, event: &CardEvent, agent: Option<&AgentId>, add: impl Fn(&mut Counters)) {
+        let lane = (Grain::LANE, event.stage.as_str());
         for (grain, subject) in agent
             .map(|agent| (Grain::AGENT, agent.as_str()))
             .into_iter()
             .chain([lane])
         {
             let key = Key::new(
-                partition(&happening.card.board_id),
-                grain.sort_key(happening.at, subject),
+                partition(&event.card.board_id),
+                grain.sort_key(event.at, subject),
             );
             add(self.0.entry(key).or_default());
         }
@@ -111,21 +106,19 @@ impl Additions {
 
     fn sample(
         &mut self,
-        happening: &Happening,
+        event: &CardEvent,
         agent: Option<&AgentId>,
         span: Span,
         sample: Option<Duration>,
     ) {
         if let Some(sample) = sample {
-            self.count(happening, agent, |counters| {
-                counters.add_sample(span, sample)
-            });
+            self.count(event, agent, |counters| counters.add_sample(span, sample));
         }
     }
 
-    fn take(&mut self, happening: &Happening) {
-        match &happening.what {
-            What::Settled {
+    fn take(&mut self, event: &CardEvent) {
+        match &event.what {
+            EventKind::Settled {
                 agent,
                 tier,
                 outcome,
@@ -134,23 +127,18 @@ impl Additions {
                 ready_for,
                 ..
             } => {
-                self.count(happening, agent.as_ref(), |counters| {
+                self.count(event, agent.as_ref(), |counters| {
                     counters.add_outcome(tier.name, outcome.status);
                     if agent.is_some() && lapsed(outcome) {
                         counters.add_lost(*held_for);
                     }
                 });
-                self.sample(happening, agent.as_ref(), Span::ReadyToHold, *held_after);
-                self.sample(
-                    happening,
-                    outcome.by.as_ref(),
-                    Span::ReadyToClaim,
-                    *ready_for,
-                );
+                self.sample(event, agent.as_ref(), Span::ReadyToHold, *held_after);
+                self.sample(event, outcome.by.as_ref(), Span::ReadyToClaim, *ready_for);
             }
-            What::Pulled { by, ready_for, .. } => {
-                self.count(happening, by.as_ref(), Counters::add_pulled);
-                self.sample(happening, by.as_ref(), Span::ReadyToClaim, *ready_for);
+            EventKind::Pulled { by, ready_for, .. } => {
+                self.count(event, by.as_ref(), Counters::add_pulled);
+                self.sample(event, by.as_ref(), Span::ReadyToClaim, *ready_for);
             }
             _ => {}
         }
@@ -159,14 +147,12 @@ impl Additions {
 
 impl Store {
     /// Counts what one pass saw. It is no transaction: after a failure, part of it may stay uncounted.
-    pub async fn count(&self, happenings: &[Happening]) -> Result<(), StoreError> {
-        let Some(newest) = happenings.iter().map(|happening| happening.at).max() else {
+    pub async fn count(&self, events: &[CardEvent]) -> Result<(), StoreError> {
+        let Some(newest) = events.iter().map(|event| event.at).max() else {
             return Ok(());
         };
         let mut additions = Additions::default();
-        happenings
-            .iter()
-            .for_each(|happening| additions.take(happening));
+        events.iter().for_each(|event| additions.take(event));
         let writes: Vec<_> = (additions.0.iter())
             .map(|(key, counters)| {
                 self.table

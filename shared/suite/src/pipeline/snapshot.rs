@@ -1,8 +1,8 @@
 //! A board's snapshot and its cards, as they come over the wire.
 
 use placement::{
-    AgentId, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires, RunId, Snapshot,
-    Stage, StageKey, Time,
+    AgentId, BoardSnapshot, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires,
+    RunId, Stage, StageKey, Time,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -27,7 +27,7 @@ struct Usage {
     over_budget: bool,
 }
 
-impl From<SnapshotBody<'_>> for Snapshot {
+impl From<SnapshotBody<'_>> for BoardSnapshot {
     fn from(body: SnapshotBody) -> Self {
         #[derive(Deserialize)]
         struct Identified {

@@ -1,4 +1,4 @@
-//! The life of a task, without I/O: each event turns the stored record into a [`Change`].
+//! The life of a task, without I/O: each event turns the stored record into a [`Transition`].
 //!
 //! ```text
 //! Queued ─▶ Sending ─▶ Accepted ─▶ Ended      a callback or the deadline ends it from any phase
@@ -6,9 +6,9 @@
 //!           Backoff
 //! ```
 
-mod change;
 #[cfg(test)]
 mod tests;
+mod transition;
 
 use std::time::Duration;
 
@@ -16,10 +16,10 @@ use bytes::Bytes;
 use effects::Time;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::change::{Change, Payload};
+pub(crate) use self::transition::{Payload, Transition};
 use crate::table::Parties;
 use crate::token::Credential;
-use crate::{Dispatch, RefundPolicy, Report, Status, TaskId, Verdict};
+use crate::{Dispatch, RefundPolicy, Report, Status, TaskId, TaskVerdict};
 
 const MAX_ATTEMPTS: u32 = 8;
 /// Doubles with each attempt, so that the last comes about two minutes after the first.
@@ -60,7 +60,7 @@ pub(crate) enum Phase {
     Accepted,
     /// It is over. The log numbered `log` says how.
     Ended {
-        verdict: Verdict,
+        verdict: TaskVerdict,
         code: u16,
         log: u32,
         refunded: bool,
@@ -106,11 +106,11 @@ impl TaskRecord {
             Phase::Backoff { .. } => Status::Pending,
             Phase::Queued | Phase::Sending { .. } | Phase::Accepted => Status::Running,
             Phase::Ended {
-                verdict: Verdict::Completed,
+                verdict: TaskVerdict::Completed,
                 ..
             } => Status::Completed,
             Phase::Ended {
-                verdict: Verdict::Failed,
+                verdict: TaskVerdict::Failed,
                 ..
             } => Status::Failed,
         }
@@ -132,21 +132,21 @@ impl TaskRecord {
     }
 
     /// A new task, with the log of its first attempt.
-    pub(crate) fn funded(self) -> Change {
+    pub(crate) fn funded(self) -> Transition {
         let now = self.created_at;
-        Change::first(self, now).next_attempt()
+        Transition::first(self, now).next_attempt()
     }
 
     /// Whatever has fallen due: an attempt by `worker`, or the end.
-    pub(crate) fn woken(&self, worker: u64, now: Time) -> Option<Change> {
-        let change = Change::after(self, now);
+    pub(crate) fn woken(&self, worker: u64, now: Time) -> Option<Transition> {
+        let change = Transition::after(self, now);
         let sending = Phase::Sending {
             worker,
             until: now + SENDING_LEASE,
         };
-        let give_up = |change: Change, cause| {
+        let give_up = |change: Transition, cause| {
             change.end(
-                Verdict::Failed,
+                TaskVerdict::Failed,
                 if self.progress.reached { 500 } else { 503 },
                 Payload::error(cause),
             )
@@ -167,14 +167,14 @@ impl TaskRecord {
     }
 
     /// The pipeline's answer to the attempt by `worker`.
-    pub(crate) fn answered(&self, worker: u64, answer: &Answer, now: Time) -> Option<Change> {
+    pub(crate) fn answered(&self, worker: u64, answer: &Answer, now: Time) -> Option<Transition> {
         let (code, payload) = Payload::of_answer(answer);
-        let change = Change::after(self, now);
+        let change = Transition::after(self, now);
         if matches!(self.progress.phase, Phase::Ended { .. }) {
             return self.only_logged(code, payload, now);
         }
         Some(match (code, answer) {
-            (200, _) => change.reached().end(Verdict::Completed, code, payload),
+            (200, _) => change.reached().end(TaskVerdict::Completed, code, payload),
             (202, _) => change
                 .reached()
                 .inbound(code, payload)
@@ -185,18 +185,18 @@ impl TaskRecord {
                 self.retry(change, code, payload, *retry_after, now)
             }
             (503, _) => self.retry(change, code, payload, None, now),
-            _ => change.reached().end(Verdict::Failed, code, payload),
+            _ => change.reached().end(TaskVerdict::Failed, code, payload),
         })
     }
 
     fn retry(
         &self,
-        change: Change,
+        change: Transition,
         code: u16,
         payload: Payload,
         asked: Option<Duration>,
         now: Time,
-    ) -> Change {
+    ) -> Transition {
         let backoff = FIRST_BACKOFF * 2u32.pow(self.progress.attempts - 1);
         let until = now + backoff.max(asked.unwrap_or_default());
         if self.progress.attempts < MAX_ATTEMPTS && until < self.deadline {
@@ -204,25 +204,25 @@ impl TaskRecord {
                 .inbound(code, payload)
                 .enter(Phase::Backoff { until })
         } else {
-            change.end(Verdict::Failed, code, payload)
+            change.end(TaskVerdict::Failed, code, payload)
         }
     }
 
     /// The pipeline's callback. The first result wins.
-    pub(crate) fn reported(&self, report: &Report, now: Time) -> Option<Change> {
+    pub(crate) fn reported(&self, report: &Report, now: Time) -> Option<Transition> {
         let (code, payload) = Payload::of_report(report);
         match self.progress.phase {
             Phase::Ended { .. } => self.only_logged(code, payload, now),
             _ => Some(
-                Change::after(self, now)
+                Transition::after(self, now)
                     .reached()
                     .end(report.status, code, payload),
             ),
         }
     }
 
-    fn only_logged(&self, code: u16, payload: Payload, now: Time) -> Option<Change> {
+    fn only_logged(&self, code: u16, payload: Payload, now: Time) -> Option<Transition> {
         (self.progress.logs < MAX_LOGS)
-            .then(|| Change::after(self, now).inbound(code, payload.late()))
+            .then(|| Transition::after(self, now).inbound(code, payload.late()))
     }
 }

@@ -48,7 +48,7 @@ fn http(status: u16, body: &'static str) -> Answer {
     }
 }
 
-fn ending(task: &TaskRecord) -> (Verdict, u16, bool) {
+fn ending(task: &TaskRecord) -> (TaskVerdict, u16, bool) {
     let Phase::Ended {
         verdict,
         code,
@@ -80,7 +80,7 @@ fn a_pipeline_that_took_the_task_and_failed_refunds_by_its_policy() {
                 .task;
             assert_eq!(
                 ending(&task),
-                (Verdict::Failed, code, policy == RefundPolicy::Full),
+                (TaskVerdict::Failed, code, policy == RefundPolicy::Full),
                 "{answer:?}"
             );
         }
@@ -109,7 +109,10 @@ fn retries_back_off_and_run_out_with_a_refund_whatever_the_policy() {
                 .task;
         }
         assert_eq!(retried_at, [1, 3, 7, 15, 31, 63, 127]);
-        assert!(matches!(ending(&task), (Verdict::Failed, 429 | 503, true)));
+        assert!(matches!(
+            ending(&task),
+            (TaskVerdict::Failed, 429 | 503, true)
+        ));
     }
 }
 
@@ -127,7 +130,7 @@ fn retry_after_is_honoured_unless_it_outlasts_the_deadline() {
         asking(1000).progress.phase,
         Phase::Backoff { until: at(1000) }
     );
-    assert_eq!(ending(&asking(u64::MAX)), (Verdict::Failed, 429, true));
+    assert_eq!(ending(&asking(u64::MAX)), (TaskVerdict::Failed, 429, true));
 }
 
 #[test]
@@ -160,10 +163,10 @@ fn the_deadline_refunds_a_task_that_was_never_taken_but_not_one_that_was() {
     assert!(accepted.woken(2, at(3599)).is_none());
     assert_eq!(
         ending(&accepted.woken(2, at(3600)).unwrap().task),
-        (Verdict::Failed, 500, false)
+        (TaskVerdict::Failed, 500, false)
     );
     let unsent = queued(RefundPolicy::None).woken(2, at(3600)).unwrap().task;
-    assert_eq!(ending(&unsent), (Verdict::Failed, 503, true));
+    assert_eq!(ending(&unsent), (TaskVerdict::Failed, 503, true));
 }
 
 #[test]
@@ -171,7 +174,7 @@ fn results_after_the_first_are_only_logged_and_not_for_ever() {
     let mut task = sending()
         .reported(
             &Report {
-                status: Verdict::Completed,
+                status: TaskVerdict::Completed,
                 result: None,
             },
             at(1),
@@ -180,7 +183,7 @@ fn results_after_the_first_are_only_logged_and_not_for_ever() {
         .task;
     while let Some(late) = task.reported(
         &Report {
-            status: Verdict::Failed,
+            status: TaskVerdict::Failed,
             result: None,
         },
         at(2),
@@ -190,6 +193,6 @@ fn results_after_the_first_are_only_logged_and_not_for_ever() {
     }
     assert_eq!(
         (ending(&task), task.progress.logs),
-        ((Verdict::Completed, 200, false), MAX_LOGS)
+        ((TaskVerdict::Completed, 200, false), MAX_LOGS)
     );
 }

@@ -11,7 +11,7 @@ use crate::{
 
 /// What a read of a card showed. The read must have started after the card's state was read.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sight {
+pub enum Observation {
     /// The card.
     Seen(Box<Card>),
     /// The card, or its board, does not exist.
@@ -22,29 +22,29 @@ pub enum Sight {
 
 /// One card of a pass.
 #[derive(Clone, Debug)]
-pub struct CardView {
+pub struct CardSnapshot {
     /// What we remember of it.
     pub state: CardState,
     /// What SuperPipeline showed.
-    pub sight: Sight,
+    pub observation: Observation,
     /// When that read was started.
     pub read_at: Time,
     /// Whether its board is opted in and not paused.
     pub placing: bool,
     /// What keeps it from being placed.
     pub not_ready: Option<NotReady>,
-    /// Its agents, if [`CardView::needs_pool`] and they could be read.
+    /// Its agents, if [`CardSnapshot::needs_pool`] and they could be read.
     pub pool: Option<Arc<Pool>>,
-    /// Its runs, oldest first, if [`CardView::needs_runs`] and they could be read.
+    /// Its runs, oldest first, if [`CardSnapshot::needs_runs`] and they could be read.
     pub runs: Option<Vec<Run>>,
 }
 
-impl CardView {
+impl CardSnapshot {
     /// The card, if it was seen.
     pub fn card(&self) -> Option<&Card> {
-        match &self.sight {
-            Sight::Seen(card) => Some(card),
-            Sight::Gone | Sight::Stale => None,
+        match &self.observation {
+            Observation::Seen(card) => Some(card),
+            Observation::Gone | Observation::Stale => None,
         }
     }
 
@@ -100,16 +100,16 @@ impl CardView {
 
 /// All that one pass has read.
 #[derive(Clone, Debug, Default)]
-pub struct View {
+pub struct Snapshot {
     /// The settings.
     pub rules: Rules,
     /// The cards.
-    pub cards: BTreeMap<CardRef, CardView>,
+    pub cards: BTreeMap<CardRef, CardSnapshot>,
     /// The agents that were read. One with nothing stored has the default state.
     pub agents: HashMap<AgentId, AgentState>,
 }
 
-impl View {
+impl Snapshot {
     /// Takes in `change`, which was stored as `version`.
     pub fn apply(&mut self, change: &Change, version: Version) {
         if let Some(card) = self.cards.get_mut(&change.card) {
@@ -122,8 +122,8 @@ impl View {
                 version,
                 ..change.state.clone()
             };
-            if change.outdates_sight {
-                card.sight = Sight::Stale;
+            if change.outdates_observation {
+                card.observation = Observation::Stale;
             }
         }
         for (id, state) in &change.agents {

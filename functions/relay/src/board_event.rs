@@ -12,12 +12,12 @@ use crate::{CloudEvent, Refusal};
 const CHANGE_DELAY: Duration = Duration::from_secs(2);
 
 /// Something that happened on a board of SuperPipeline.
-pub(crate) struct News {
+pub(crate) struct BoardEvent {
     pub(crate) board_id: BoardId,
-    happening: Happening,
+    kind: EventKind,
 }
 
-enum Happening {
+enum EventKind {
     CardReady(CardReady),
     /// Our own holds cause it, so acting on it would feed on itself.
     WorkAvailable,
@@ -33,7 +33,7 @@ struct CardReady {
     ready_at: Time,
 }
 
-impl News {
+impl BoardEvent {
     /// `None` for another product's event, or one whose source is no board.
     pub(crate) fn read(event: &CloudEvent, body: &[u8]) -> Result<Option<Self>, Refusal> {
         let name = event.kind.strip_prefix("com.superjackfruit.superpipeline.");
@@ -44,15 +44,12 @@ impl News {
         let Some((name, board_id)) = name.zip(board_id) else {
             return Ok(None);
         };
-        let happening = match name {
-            "card.ready.v1" => Happening::CardReady(CardReady::read(body, &board_id)?),
-            _ if name.starts_with("work.available.") => Happening::WorkAvailable,
-            _ => Happening::Change,
+        let kind = match name {
+            "card.ready.v1" => EventKind::CardReady(CardReady::read(body, &board_id)?),
+            _ if name.starts_with("work.available.") => EventKind::WorkAvailable,
+            _ => EventKind::Change,
         };
-        Ok(Some(Self {
-            board_id,
-            happening,
-        }))
+        Ok(Some(Self { board_id, kind }))
     }
 
     /// What to queue, and with what delay.
@@ -61,13 +58,13 @@ impl News {
             board_id: self.board_id,
             asked_at: now,
         };
-        match self.happening {
-            Happening::WorkAvailable => None,
-            Happening::Change => Some((board_pass, CHANGE_DELAY)),
-            Happening::CardReady(_) if board.gather_seconds > 0 => {
+        match self.kind {
+            EventKind::WorkAvailable => None,
+            EventKind::Change => Some((board_pass, CHANGE_DELAY)),
+            EventKind::CardReady(_) if board.gather_seconds > 0 => {
                 Some((board_pass, Duration::from_secs(board.gather_seconds.into())))
             }
-            Happening::CardReady(CardReady {
+            EventKind::CardReady(CardReady {
                 board_id,
                 card_id,
                 stage_key,

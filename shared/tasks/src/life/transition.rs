@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, Phase, TaskRecord};
 use crate::token::redact;
-use crate::{Direction, Dispatch, Json, RefundPolicy, Report, RoutingLog, Verdict};
+use crate::{Direction, Dispatch, Json, RefundPolicy, Report, RoutingLog, TaskVerdict};
 
 /// How much is logged of an answer that is not the task's result.
 const EXCERPT_BYTES: usize = 2048;
@@ -19,7 +19,7 @@ pub(crate) struct Payload {
     http_status: Option<u16>,
     /// The status in its callback.
     #[serde(skip_serializing_if = "Option::is_none")]
-    callback: Option<Verdict>,
+    callback: Option<TaskVerdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,7 +104,7 @@ impl Payload {
 
     /// The status code to log `report` under, and the payload.
     pub(super) fn of_report(report: &Report) -> (u16, Self) {
-        let code = if report.status == Verdict::Completed {
+        let code = if report.status == TaskVerdict::Completed {
             200
         } else {
             500
@@ -134,14 +134,14 @@ impl Payload {
 
 /// A task's next record, and all that must be written with it or not at all.
 #[derive(Debug)]
-pub(crate) struct Change {
+pub(crate) struct Transition {
     pub task: TaskRecord,
     pub logs: Vec<RoutingLog>,
     /// Whether this is the change that ends the task, and so carries its refund or its count.
     pub ends: bool,
 }
 
-impl Change {
+impl Transition {
     pub(super) fn first(mut task: TaskRecord, now: Time) -> Self {
         task.progress.updated_at = now;
         Self {
@@ -189,13 +189,13 @@ impl Change {
         self.log(Direction::Inbound, code, Json::for_log(&payload))
     }
 
-    pub(super) fn end(self, verdict: Verdict, code: u16, payload: Payload) -> Self {
+    pub(super) fn end(self, verdict: TaskVerdict, code: u16, payload: Payload) -> Self {
         let TaskRecord {
             progress,
             refund_policy,
             ..
         } = self.task;
-        let refunded = verdict == Verdict::Failed
+        let refunded = verdict == TaskVerdict::Failed
             && (refund_policy == RefundPolicy::Full || !progress.reached);
         let ended = Phase::Ended {
             verdict,
