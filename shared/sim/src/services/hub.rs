@@ -37,7 +37,7 @@ fn station(member: &Member) -> Option<Value> {
     Some(json!({
         "stationId": member.station_id, "principalId": member.principal, "harness": "simulated",
         "isolation": {"level": station.isolation.unwrap_or(Isolation::Host), "runtime": null, "proof": proof},
-        "model": station.model.as_ref().map(fact),
+        "model": station.model.as_ref().or(member.last_model.as_ref()).map(fact),
         "tools": Value::from_iter(station.tools.iter().map(fact)),
         "credentials": Value::from_iter(station.credentials.iter().map(credential)),
     }))

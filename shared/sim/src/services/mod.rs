@@ -175,6 +175,7 @@ impl Call {
             _ => tokens.admit(&self.bearer, service, world.now()),
         };
         match service {
+            Service::Pipeline if world.is_down() => failure(service, 503),
             _ if !is_known => failure(service, 401),
             Service::Accounts => accounts::answer(self, world, tokens),
             Service::Hub => hub::answer(self, world),

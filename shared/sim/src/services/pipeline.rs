@@ -234,8 +234,13 @@ fn card_row(world: &World, state: &CardState) -> Value {
         "attemptCount": state.attempt_count(), "lastAgentId": last_run.map(|run| &run.agent),
         "currentRunId": working.map(|run| &run.id), "delegateAgentId": working.map(|run| &run.agent),
         "queuedGrant": card.grant.as_ref().map(principals),
-        "blockedBy": Value::from_iter(blockers), "openChildCount": 0, "labels": [], "spec": {},
+        "blockedBy": Value::from_iter(blockers), "openChildCount": 0, "spec": {},
+        "labels": card.labels, "projectId": card.project,
+        "costUsd": world.attempts(&state.id).map(Run::reported_cost).sum::<f64>(),
     });
+    if let Some(why) = state.parked_for {
+        row["needsHuman"] = json!({"reason": <&str>::from(why)});
+    }
     if let Some(hold) = world.hold_on(state) {
         row["reservation"] = reservation(hold);
     }
@@ -249,7 +254,8 @@ fn run(run: &Run) -> Value {
     json!({
         "runId": run.id, "cardId": run.card.card_id, "stageKey": run.stage, "agentId": run.agent,
         "status": if run.end.is_some() { "ended" } else { "working" },
-        "outcome": run.end.map(|(_, ending)| <&str>::from(ending)),
-        "startedAt": run.started_at, "endedAt": run.end.map(|(at, _)| at), "costUsd": 0,
+        "outcome": run.end.map(|(_, ending)| ending.outcome()),
+        "startedAt": run.started_at, "endedAt": run.end.map(|(at, _)| at),
+        "costUsd": run.reported_cost(), "model": run.model,
     })
 }

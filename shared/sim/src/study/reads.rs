@@ -70,7 +70,7 @@ pub(super) fn attempts(world: &World, id: &CardRef) -> Vec<placement::Run> {
         stage_key: run.stage.clone(),
         agent_id: run.agent.clone(),
         started_at: Some(run.started_at),
-        outcome: run.end.map(|(_, ending)| <&str>::from(ending).into()),
+        outcome: run.end.map(|(_, ending)| ending.outcome().into()),
     });
     runs.collect()
 }

@@ -20,6 +20,22 @@ pub enum State {
     InputRequired,
     /// It has left its last stage.
     Completed,
+    /// A person turned its work down for good.
+    Rejected,
+}
+
+/// Why a card is parked for a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Parking {
+    /// It failed twice at its stage, or was sent back too often.
+    RepeatedFailure,
+    /// Its agent could not go on.
+    Blocked,
+    /// Its work waits for approval.
+    Review,
+    /// An agent outside its grant tried to claim it.
+    NotAuthorised,
 }
 
 /// A card as it stands.
@@ -33,6 +49,8 @@ pub struct CardState {
     pub stage: StageKey,
     /// Its state.
     pub state: State,
+    /// Why it is parked, if it is.
+    pub parked_for: Option<Parking>,
     /// When it was made.
     pub created_at: Time,
     /// When it came to its stage.
@@ -46,6 +64,7 @@ pub struct CardState {
     pub(crate) board: usize,
     pub(crate) runs: Vec<usize>,
     pub(super) failures_here: u32,
+    pub(super) times_sent_back: u32,
     pub(super) window_until: Option<Time>,
     /// The last hold made, which may have lapsed or be for another stage.
     pub(super) hold: Option<Hold>,
@@ -114,13 +133,14 @@ impl World {
             deleted: false,
             board: board_index,
             runs: Vec::new(),
+            parked_for: None,
             failures_here: 0,
+            times_sent_back: 0,
             window_until: None,
             hold: None,
             open_span: None,
         });
-        self.submit(index);
-        self.announce_work(index);
+        self.offer(index);
         id
     }
 
@@ -145,9 +165,26 @@ impl World {
     /// A person moves a card. Its run ends; its hold stays, and is live whenever the card is at its stage.
     pub fn move_card(&mut self, card: &CardRef, stage: &str) {
         let index = self.card_at(card);
-        self.close_run(index, Ending::Released);
+        self.close_run(index, Ending::Moved);
         self.enter(index, stage.into());
         self.submit(index);
+    }
+
+    /// A person puts a parked card back in its queue, with two more tries.
+    pub fn resume(&mut self, card: &CardRef) {
+        let index = self.card_at(card);
+        self.cards[index].failures_here = 0;
+        self.offer(index);
+    }
+
+    /// A person approves the work that was submitted for a card, which goes on.
+    pub fn approve(&mut self, card: &CardRef) {
+        self.advance(self.card_at(card));
+    }
+
+    /// A person rejects the work that was submitted for a card, which ends there.
+    pub fn reject(&mut self, card: &CardRef) {
+        self.set_state(self.card_at(card), State::Rejected);
     }
 
     /// A person archives a card.
@@ -213,7 +250,10 @@ impl World {
 
     pub(super) fn set_state(&mut self, index: usize, state: State) {
         let card = &mut self.cards[index];
-        (card.state, card.state_since, card.window_until) = (state, self.now, None);
+        card.state = state;
+        card.state_since = self.now;
+        card.window_until = None;
+        card.parked_for = None;
         let card = &self.cards[index];
         let (board, is_queued) = (card.board, card.is_waiting() && self.is_for_agents(card));
         let waiting = &mut self.boards[board].waiting;
@@ -223,8 +263,19 @@ impl World {
         };
     }
 
+    pub(super) fn park(&mut self, index: usize, why: Parking) {
+        self.set_state(index, State::InputRequired);
+        self.cards[index].parked_for = Some(why);
+    }
+
+    /// Queues a card, and tells the agents.
+    pub(super) fn offer(&mut self, index: usize) {
+        self.submit(index);
+        self.announce_work(index);
+    }
+
     /// Puts a card in its stage's queue, which opens its window.
-    pub(super) fn submit(&mut self, index: usize) {
+    fn submit(&mut self, index: usize) {
         self.set_state(index, State::Submitted);
         let card = &self.cards[index];
         let window = self.boards[card.board].window_seconds;
@@ -255,8 +306,7 @@ impl World {
         if is_done {
             self.complete(index);
         } else {
-            self.submit(index);
-            self.announce_work(index);
+            self.offer(index);
         }
     }
 
@@ -268,12 +318,11 @@ impl World {
             .filter(|&other| self.cards[other].card.blocked_by.contains(&done.id))
             .collect();
         for other in blocked {
-            self.submit(other);
-            self.announce_work(other);
+            self.offer(other);
         }
     }
 
-    fn enter(&mut self, index: usize, stage: StageKey) {
+    pub(super) fn enter(&mut self, index: usize, stage: StageKey) {
         let card = &mut self.cards[index];
         (card.stage, card.stage_since, card.failures_here) = (stage, self.now, 0);
         self.trace_hold(index);

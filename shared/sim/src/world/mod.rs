@@ -4,14 +4,16 @@
 
 mod cards;
 mod holds;
+mod outages;
 mod pulling;
 mod runs;
 mod staging;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use cards::{CardState, Event, State};
+pub use cards::{CardState, Event, Parking, State};
 pub use holds::{Hold, HoldSpan, Refusal};
+pub use outages::{Outage, Rest};
 use placement::{AgentId, BoardId, CardRef, PrincipalId, StationId, Time};
 use pulling::{Agenda, Seat};
 use rand::SeedableRng;
@@ -38,6 +40,8 @@ pub struct Board {
     /// The cards that wait for an agent, so that a claim does not look through the finished ones.
     pub(crate) waiting: BTreeSet<usize>,
     pub(crate) seats: Vec<usize>,
+    /// Whether a `work.available` waits for the board's alarm.
+    has_push_pending: bool,
 }
 
 /// An agent, and what the suite knows of it.
@@ -55,6 +59,8 @@ pub struct Member {
     pub last_dispatched_at: Option<Time>,
     /// The end of its latest run.
     pub last_finished_at: Option<Time>,
+    /// The model of its latest run that named one.
+    pub last_model: Option<String>,
     /// The board of each of its working runs.
     pub(crate) working_on: Vec<usize>,
 }
@@ -77,6 +83,8 @@ pub struct World {
     pub(crate) seats: Vec<Seat>,
     pub(crate) runs: Vec<Run>,
     spans: Vec<HoldSpan>,
+    outages: Vec<Outage>,
+    rests: Vec<Rest>,
     agenda: Agenda,
     events: Vec<Event>,
     events_emitted: u64,
@@ -105,6 +113,8 @@ impl World {
             seats: Vec::new(),
             runs: Vec::new(),
             spans: Vec::new(),
+            outages: Vec::new(),
+            rests: Vec::new(),
             agenda: Agenda::default(),
             events: Vec::new(),
             events_emitted: 0,
@@ -129,6 +139,7 @@ impl World {
             cards: Vec::new(),
             waiting: BTreeSet::new(),
             seats: Vec::new(),
+            has_push_pending: false,
         });
         id
     }
@@ -154,6 +165,7 @@ impl World {
             agent,
             last_dispatched_at: None,
             last_finished_at: None,
+            last_model: None,
             working_on: Vec::new(),
         });
         for board in &boards {

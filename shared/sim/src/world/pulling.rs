@@ -8,11 +8,13 @@ use placement::{AgentId, BoardId, Time};
 use rand::RngExt;
 use rand_distr::LogNormal;
 
-use super::{Ending, Member, Row, World};
+use super::{Ending, Member, Rest, Row, World};
 
-/// How long a loop waits after finding its station not ready.
+/// How long a loop waits after a call that failed, or on finding its station not ready.
 const BACK_OFF: Duration = Duration::from_secs(30);
-/// How long `work.available` takes to reach a loop. Loops race, so each gets its own share of this.
+/// SuperPipeline sends `work.available` on an alarm, this long after the first cause since it last did.
+const PUSH_ALARM: Duration = Duration::from_secs(5);
+/// How long the loops then take to claim. They race, so each gets its own share of this.
 const PUSH_LATENCY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +35,14 @@ pub(crate) struct Seat {
     due: Time,
 }
 
-/// Seats, by when they next act.
-pub(super) type Agenda = BinaryHeap<Reverse<(Time, usize)>>;
+/// What happens by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Due {
+    Cycle { seat: usize },
+    Push { board: usize },
+}
+
+pub(super) type Agenda = BinaryHeap<Reverse<(Time, Due)>>;
 
 impl World {
     /// Puts an agent on a board's roster, switches its row, or takes it off.
@@ -87,24 +95,37 @@ impl World {
 
     /// Lets the next agent that is due by `time` act. If none is, goes to `time` and returns false.
     pub fn step_towards(&mut self, time: Time) -> bool {
-        let Some(&Reverse((due, seat))) = self.agenda.peek().filter(|next| next.0.0 <= time) else {
+        let Some(&Reverse((at, due))) = self.agenda.peek().filter(|next| next.0.0 <= time) else {
             self.now = self.now.max(time);
             return false;
         };
         self.agenda.pop();
-        self.now = due;
-        if self.seats[seat].due == due {
-            self.cycle(seat);
+        self.now = at;
+        match due {
+            Due::Cycle { seat } if self.seats[seat].due == at => self.cycle(seat),
+            Due::Cycle { .. } => {}
+            Due::Push { board } => self.push(board),
         }
         true
     }
 
-    /// SuperPipeline's `work.available`, which ends the wait of every idle loop on the board.
+    /// Sets the alarm on which SuperPipeline sends `work.available`, unless it is set.
     pub(super) fn announce_work(&mut self, card: usize) {
-        if !self.hub_takes_pushes {
+        let board = self.cards[card].board;
+        if self.hub_takes_pushes && !self.boards[board].has_push_pending {
+            self.boards[board].has_push_pending = true;
+            let alarm = (self.now + PUSH_ALARM, Due::Push { board });
+            self.agenda.push(Reverse(alarm));
+        }
+    }
+
+    /// Ends the wait of every idle loop on a board, and of none that rests.
+    fn push(&mut self, board: usize) {
+        self.boards[board].has_push_pending = false;
+        if self.is_down() {
             return;
         }
-        for seat in self.boards[self.cards[card].board].seats.clone() {
+        for seat in self.boards[board].seats.clone() {
             let latency = PUSH_LATENCY.mul_f64(self.dice.random());
             if self.seats[seat].doing == Doing::Idling && self.now + latency < self.seats[seat].due
             {
@@ -124,6 +145,9 @@ impl World {
         if let Doing::Working { run } = doing
             && self.runs[run].end.is_none()
         {
+            if self.is_down() {
+                return self.rest(seat, doing);
+            }
             let succeeded = self.dice.random::<f64>() < self.members[member].agent.success_rate;
             let card = self.runs[run].card.clone();
             self.end_run(
@@ -138,13 +162,12 @@ impl World {
         let agent = &self.members[member].agent;
         let (poll_every, run_time, run_spread) =
             (agent.poll_every, agent.run_time, agent.run_spread);
-        if !agent.ready {
-            self.schedule(seat, Doing::BackingOff, BACK_OFF);
-        } else if agent.pulls
+        let polls = agent.pulls
             && agent.halts_at.is_none_or(|halt| self.now < halt)
-            && matches!(row, Row::Enabled | Row::Direct)
-            && let Some(run) = self.start_run(member, board)
-        {
+            && matches!(row, Row::Enabled | Row::Direct);
+        if !agent.ready || (polls && self.is_down()) {
+            self.rest(seat, Doing::BackingOff);
+        } else if polls && let Some(run) = self.start_run(member, board) {
             let stretch =
                 LogNormal::from_mean_cv(1.0, run_spread).map_or(1.0, |it| self.dice.sample(it));
             self.schedule(seat, Doing::Working { run }, run_time.mul_f64(stretch));
@@ -153,10 +176,22 @@ impl World {
         }
     }
 
+    fn rest(&mut self, seat: usize, doing: Doing) {
+        self.schedule(seat, doing, BACK_OFF);
+        let seat = &self.seats[seat];
+        self.rests.push(Rest {
+            agent: self.members[seat.member].id.clone(),
+            board: self.boards[seat.board].id.clone(),
+            from: self.now,
+            to: seat.due,
+        });
+    }
+
     fn schedule(&mut self, index: usize, doing: Doing, wait: Duration) {
         let seat = &mut self.seats[index];
         // Never at this same instant, or a loop with no wait would stop the clock.
         (seat.doing, seat.due) = (doing, self.now + wait.max(Duration::from_millis(1)));
-        self.agenda.push(Reverse((seat.due, index)));
+        self.agenda
+            .push(Reverse((seat.due, Due::Cycle { seat: index })));
     }
 }

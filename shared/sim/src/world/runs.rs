@@ -1,27 +1,65 @@
 //! Claims, and how runs end.
 
-use placement::{AgentId, BoardId, CardRef, RunId, StageKey, Time};
-use strum::IntoStaticStr;
+use std::time::Duration;
 
-use super::{CardState, Member, State, Witnessed, World};
+use placement::{AgentId, BoardId, CardRef, RunId, StageKey, Time};
+
+use super::{Card, CardState, Member, Parking, State, Witnessed, World};
 
 /// A card that fails this often at one stage is parked for a person.
 const FAILURES_TO_PARK: u32 = 2;
+/// A card whose review asks for changes this often is parked too.
+const RETURNS_TO_PARK: u32 = 3;
 
 /// How a run ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     /// The card goes on.
     Completed,
-    /// The card is queued again, or parked if it has failed here before.
+    /// A review is complete, and sends the card back to the stage that it reviews.
+    ChangesNeeded,
+    /// The work waits for a person to approve or reject it.
+    Submitted,
+    /// The work missed a requirement of its stage. The card is queued again, or parked if it has failed here before.
+    Unmet,
+    /// The agent needs a person, and the card is parked.
+    Blocked,
+    /// The agent failed. The card is queued again, or parked if it has failed here before.
     Crashed,
+    /// The agent fell silent, with the same effect.
+    Reclaimed,
     /// The card is queued again, with no penalty.
     Released,
+    /// A person moved the card.
+    Moved,
+}
+
+impl Ending {
+    /// The `outcome` that SuperPipeline gives such a run.
+    pub fn outcome(self) -> &'static str {
+        match self {
+            Self::Completed | Self::ChangesNeeded => "completed",
+            Self::Submitted => "submitted",
+            Self::Unmet | Self::Blocked => "blocked",
+            Self::Crashed => "crashed",
+            Self::Reclaimed => "reclaimed",
+            Self::Released => "released",
+            Self::Moved => "moved",
+        }
+    }
+
+    /// Whether the run looked like a success as it ended. One that was released or moved was neither.
+    pub(crate) fn succeeded(self) -> Option<bool> {
+        match self {
+            Self::Completed | Self::ChangesNeeded | Self::Submitted => Some(true),
+            Self::Unmet | Self::Blocked | Self::Crashed | Self::Reclaimed => Some(false),
+            Self::Released | Self::Moved => None,
+        }
+    }
 }
 
 /// One agent's attempt at one card.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     /// Its id.
     pub id: RunId,
@@ -31,6 +69,10 @@ pub struct Run {
     pub stage: StageKey,
     /// Who claimed it.
     pub agent: AgentId,
+    /// The model that it reports.
+    pub model: Option<String>,
+    /// What it will have cost when it ends.
+    pub cost_usd: f64,
     /// The decision id of the hold that it was claimed under. With none, it was plainly pulled.
     pub under_hold: Option<String>,
     /// When the card became ready.
@@ -39,6 +81,13 @@ pub struct Run {
     pub started_at: Time,
     /// When and how it ended.
     pub end: Option<(Time, Ending)>,
+}
+
+impl Run {
+    /// Its `costUsd`, which is 0 until it has ended.
+    pub fn reported_cost(&self) -> f64 {
+        self.end.map_or(0.0, |_| self.cost_usd)
+    }
 }
 
 impl World {
@@ -56,17 +105,61 @@ impl World {
             self.close_run(index, ending),
             "no agent is working on {card}"
         );
-        let failures = &mut self.cards[index].failures_here;
-        *failures += u32::from(ending == Ending::Crashed);
         match ending {
             Ending::Completed => self.advance(index),
-            Ending::Crashed if *failures >= FAILURES_TO_PARK => {
-                self.set_state(index, State::InputRequired)
+            Ending::ChangesNeeded => self.send_back(index),
+            Ending::Submitted => self.park(index, Parking::Review),
+            Ending::Blocked => self.park(index, Parking::Blocked),
+            Ending::Unmet | Ending::Crashed | Ending::Reclaimed => self.count_failure(index),
+            Ending::Released | Ending::Moved => self.offer(index),
+        }
+    }
+
+    /// Adds a card that has already had these runs, one after another and the last ending now. Each takes its
+    /// agent's `run_time`. No event tells of them, so this gives a board a past.
+    pub fn add_past_card(
+        &mut self,
+        board: &BoardId,
+        card: Card,
+        runs: &[(&AgentId, Ending)],
+    ) -> CardRef {
+        let present = self.now;
+        let events_before = self.events.len();
+        let takes_pushes = std::mem::take(&mut self.hub_takes_pushes);
+        let length = |world: &Self, agent| world.member(agent).agent.run_time;
+        let total: Duration = runs.iter().map(|(agent, _)| length(self, agent)).sum();
+        self.now = present - total;
+        let id = self.add_card(board, card);
+        for &(agent, ending) in runs {
+            assert!(self.card(&id).is_waiting(), "{id} cannot be run again");
+            self.begin_run(self.member_at(agent), self.card_at(&id));
+            self.now = self.now + length(self, agent);
+            self.end_run(&id, ending);
+        }
+        self.events.truncate(events_before);
+        self.hub_takes_pushes = takes_pushes;
+        id
+    }
+
+    fn count_failure(&mut self, index: usize) {
+        self.cards[index].failures_here += 1;
+        if self.cards[index].failures_here < FAILURES_TO_PARK {
+            self.offer(index);
+        } else {
+            self.park(index, Parking::RepeatedFailure);
+        }
+    }
+
+    fn send_back(&mut self, index: usize) {
+        self.cards[index].times_sent_back += 1;
+        let card = &self.cards[index];
+        let review = self.stage_of(card);
+        match review.and_then(|stage| stage.returns_to.clone()) {
+            Some(stage) if card.times_sent_back < RETURNS_TO_PARK => {
+                self.enter(index, stage);
+                self.offer(index);
             }
-            Ending::Crashed | Ending::Released => {
-                self.submit(index);
-                self.announce_work(index);
-            }
+            _ => self.park(index, Parking::RepeatedFailure),
         }
     }
 
@@ -84,15 +177,25 @@ impl World {
         let index = self.pick(&self.members[member], board)?;
         let card = &self.cards[index];
         if !self.members[member].is_granted(&card.card) {
-            self.set_state(index, State::InputRequired);
+            self.park(index, Parking::NotAuthorised);
             return None;
         }
+        Some(self.begin_run(member, index))
+    }
+
+    fn begin_run(&mut self, member: usize, index: usize) -> usize {
+        let card = &self.cards[index];
+        let board = card.board;
+        let agent = &self.members[member].agent;
+        let model = agent.model.clone();
         let run = self.runs.len();
         self.runs.push(Run {
             id: format!("run_{}", run + 1).as_str().into(),
             card: card.id.clone(),
             stage: card.stage.clone(),
             agent: self.members[member].id.clone(),
+            model: model.clone(),
+            cost_usd: agent.cost_usd,
             under_hold: self.hold_on(card).map(|hold| hold.decision_id.clone()),
             ready_at: card.state_since,
             started_at: self.now,
@@ -101,9 +204,11 @@ impl World {
         self.cards[index].runs.push(run);
         self.set_state(index, State::Working);
         self.set_hold(index, None);
-        self.members[member].working_on.push(board);
-        self.members[member].last_dispatched_at = Some(self.now);
-        Some(run)
+        let member = &mut self.members[member];
+        member.working_on.push(board);
+        member.last_dispatched_at = Some(self.now);
+        member.last_model = model.or(member.last_model.take());
+        run
     }
 
     /// The card held for the agent, or else the first in claim order that is open to all.
@@ -159,12 +264,12 @@ impl World {
         {
             member.working_on.swap_remove(slot);
         }
-        if ending != Ending::Released {
+        if let Some(succeeded) = ending.succeeded() {
             self.witnessed.push(Witnessed {
                 board: card.id.board_id.clone(),
                 stage: run.stage.clone(),
                 agent: run.agent.clone(),
-                succeeded: ending == Ending::Completed,
+                succeeded,
                 started_at: run.started_at,
                 ended_at: self.now,
                 score: None,

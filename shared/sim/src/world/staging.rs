@@ -32,6 +32,8 @@ pub struct Stage {
     pub takers: Takers,
     /// What it asks of a station. SuperPipeline shows this and never checks it.
     pub needs: Needs,
+    /// Where a card goes when a run here asks for changes.
+    pub returns_to: Option<StageKey>,
 }
 
 impl Stage {
@@ -52,6 +54,15 @@ impl Stage {
             key: key.into(),
             takers: Takers::People,
             needs: Needs::default(),
+            returns_to: None,
+        }
+    }
+
+    /// This stage, as a review that sends cards back to `stage`.
+    pub fn reviewing(self, stage: &str) -> Self {
+        Self {
+            returns_to: Some(stage.into()),
+            ..self
         }
     }
 }
@@ -65,6 +76,10 @@ pub struct Card {
     pub starts_at: Option<StageKey>,
     /// Higher goes first.
     pub priority: f64,
+    /// Its labels' ids.
+    pub labels: Vec<String>,
+    /// Its project's id.
+    pub project: Option<String>,
     /// Its due date.
     pub due_at: Option<Time>,
     /// The agents that may run it. With no grant, all may.
@@ -96,7 +111,7 @@ impl Card {
 pub struct Station {
     /// Its isolation, if it has more than the host's.
     pub isolation: Option<Isolation>,
-    /// The model of its last run.
+    /// Its model, if that is not the model of its agent's last run.
     pub model: Option<String>,
     /// Its tools.
     pub tools: Vec<String>,
@@ -131,6 +146,10 @@ pub struct Agent {
     pub run_spread: f64,
     /// The share of those runs that succeed.
     pub success_rate: f64,
+    /// The model that its runs report.
+    pub model: Option<String>,
+    /// What each of its runs reports as its cost.
+    pub cost_usd: f64,
     /// Its row in the registry, if it has one.
     pub station: Option<Station>,
     /// Whether the policy, if there is one, lets it take cards.
@@ -154,6 +173,8 @@ impl Agent {
             run_time: Duration::from_secs(60),
             run_spread: 0.0,
             success_rate: 1.0,
+            model: None,
+            cost_usd: 0.0,
             station: Some(Station::default()),
             allowed: true,
             limits: Vec::new(),
@@ -170,6 +191,15 @@ impl Agent {
     pub fn can(self, capabilities: &[&str]) -> Self {
         Self {
             capabilities: capabilities.iter().map(ToString::to_string).collect(),
+            ..self
+        }
+    }
+
+    /// This agent, with a model and a cost for each run.
+    pub fn using(self, model: &str, cost_usd: f64) -> Self {
+        Self {
+            model: Some(model.into()),
+            cost_usd,
             ..self
         }
     }

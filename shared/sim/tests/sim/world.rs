@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use placement::rules::seconds;
 use placement::{AgentId, BoardId, CardRef};
-use sim::{Agent, Card, EPOCH, Ending, Refusal, Stage, State, World};
+use sim::{Agent, Card, EPOCH, Ending, Parking, Refusal, Stage, State, World};
 
 struct Scene {
     world: World,
@@ -246,4 +246,60 @@ fn a_pulling_agent_works_a_board_through_blockers_first() {
     );
     assert!(world.runs().iter().all(|run| run.agent == bo));
     assert_eq!(world.card(&blocked).state, State::Completed);
+}
+
+#[test]
+fn a_review_sends_a_card_back_twice_and_then_parks_it() {
+    let mut world = World::new(EPOCH, 1);
+    let stages = [
+        Stage::lane("build", "code"),
+        Stage::lane("review", "code").reviewing("build"),
+        Stage::human("done"),
+    ];
+    let board = world.add_board("Web", stages);
+    let ada = world.add_agent(Agent::new("ada").using("small", 0.25));
+    let round = [(&ada, Ending::Completed), (&ada, Ending::ChangesNeeded)];
+    let twice = world.add_past_card(&board, Card::default(), &round.repeat(2));
+    let thrice = world.add_past_card(&board, Card::default(), &round.repeat(3));
+
+    assert_eq!(world.card(&twice).stage, "build".into());
+    assert_eq!(world.card(&twice).state, State::Submitted);
+    let parked_for = world.card(&thrice).parked_for;
+    assert_eq!(parked_for, Some(Parking::RepeatedFailure));
+    let last = world.runs().last().unwrap();
+    assert_eq!(last.end, Some((EPOCH, Ending::ChangesNeeded)));
+    assert_eq!(last.model.as_deref(), Some("small"));
+    assert_eq!(last.reported_cost(), 0.25);
+}
+
+#[test]
+fn an_agent_whose_poll_fails_rests_for_half_a_minute() {
+    let Scene { mut world, ada, .. } = scene();
+    world.agent_mut(&ada).pulls = true;
+    world.set_down(true);
+    wait(&mut world, 6);
+    world.set_down(false);
+    wait(&mut world, 60);
+
+    let [rest] = world.rests() else {
+        panic!("{:?}", world.rests())
+    };
+    assert_eq!(rest.agent, ada);
+    assert_eq!(rest.to.since(rest.from), seconds(30));
+    assert_eq!(world.runs()[0].started_at, rest.to);
+    assert_eq!(world.outages()[0].to, Some(EPOCH + seconds(6)));
+}
+
+#[test]
+fn a_push_wakes_an_idle_agent_only_when_its_alarm_rings() {
+    let mut world = World::new(EPOCH, 1);
+    world.hub_takes_pushes = true;
+    let board = world.add_simple_board("Web");
+    world.add_agent(Agent {
+        poll_every: Duration::from_hours(24),
+        ..Agent::new("ada").on(&board).pulling()
+    });
+    world.add_card(&board, Card::default());
+    wait(&mut world, 10);
+    assert_eq!(world.runs()[0].started_at.since(EPOCH).as_secs(), 5);
 }
