@@ -25,11 +25,14 @@ built=$("$cargo" metadata --no-deps --format-version 1 | jq -r .target_directory
 
 if [[ $profile == release ]]; then
   need_tools cargo-lambda
+  # The tests' package turns on features that nothing shipped should have.
+  shipped=(--release --locked --workspace --exclude end-to-end)
   # cargo-lambda links against a glibc that is old enough for Lambda's, whatever this machine has.
-  "$cargo" lambda build --release --locked --target "$target" --lambda-dir "$scratch" "${functions[@]/#/--bin=}"
+  "$cargo" lambda build "${shipped[@]}" --target "$target" --lambda-dir "$scratch" "${functions[@]/#/--bin=}"
+  "$cargo" build "${shipped[@]}" --bin superdispatch
 else
   need_tools strip
-  "$cargo" build --profile "$profile" --locked "${functions[@]/#/--bin=}"
+  "$cargo" build --profile "$profile" --locked "${functions[@]/#/--bin=}" --bin superdispatch
   for function in "${functions[@]}"; do
     mkdir "$scratch/$function"
     strip -o "$scratch/$function/bootstrap" "$built/$function"
@@ -41,7 +44,6 @@ done
 cp infra/{template,monitoring}.yaml "$folder"
 echo "$architecture" >"$folder/architecture"
 
-"$cargo" build --profile "$profile" --locked --bin superdispatch
 version=$("$built/superdispatch" --version)
 archive=superdispatch-v${version##* }-$(uname -m)-$(uname -s | tr '[:upper:]' '[:lower:]').tar.gz
 tar -czf "$folder/$archive" -C "$built" superdispatch
