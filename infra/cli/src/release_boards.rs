@@ -12,7 +12,7 @@ use itertools::Itertools;
 use placement::{Answer, BoardId, Card, CardRef, PrincipalId, rules::seconds};
 use serde::Serialize;
 use settings::{Environment, SecretSetting, SuiteSettings};
-use suite::{Suite, SuiteError};
+use suite::{Keep, Suite, SuiteError};
 
 use crate::failure::Failure;
 use crate::{names, output};
@@ -71,7 +71,7 @@ impl Release {
             .ok();
         let snapshot = self
             .suite
-            .board(&board_id)
+            .board(&board_id, &Keep::live())
             .await
             .map_err(|error| errors.push(with_cure(error)));
         let snapshot = snapshot.unwrap_or_default();

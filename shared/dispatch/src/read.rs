@@ -12,7 +12,7 @@ use placement::{
 };
 use store::StoreError;
 use store::notes::{BoardCache, Cached};
-use suite::SuiteError;
+use suite::{Keep, SuiteError};
 
 use crate::fetch::{Fetcher, WorkspaceCache, bounded};
 use crate::pass::{Pass, Scope};
@@ -189,9 +189,13 @@ impl<'a> Reading<'a> {
         if !self.read.placing && states.is_empty() {
             return Ok(());
         }
+        let keep = Keep {
+            named: states.keys().cloned().collect(),
+            ..Keep::live()
+        };
         let (answer, read_at) = self
             .fetcher
-            .snapshot(&self.id, &mut self.read.notes.stages)
+            .snapshot(&self.id, keep, &mut self.read.notes.stages)
             .await;
         self.read.trouble = self
             .read
@@ -270,7 +274,7 @@ impl<'a> Reading<'a> {
         let (observations, agents, ..) = futures::join!(
             join_all(observations),
             fetcher.dispatcher.store.agents(&agents),
-            OptionFuture::from(stale_stages.then(|| fetcher.snapshot(id, stages))),
+            OptionFuture::from(stale_stages.then(|| fetcher.snapshot(id, Keep::default(), stages))),
             OptionFuture::from(any_due.then(|| fetcher.refresh_roster(id, roster, oldest))),
             OptionFuture::from(any_due.then(|| fetcher.refresh_workspace(&lanes, oldest))),
         );
@@ -368,12 +372,13 @@ impl Fetcher<'_> {
     async fn snapshot(
         &self,
         board: &BoardId,
+        keep: Keep,
         stages: &mut Cached<Vec<Stage>>,
     ) -> (Option<BoardSnapshot>, Time) {
         if self.is_backing_off(stages) {
             return (None, self.now());
         }
-        let (answer, read_at) = self.ask(self.dispatcher.suite.board(board)).await;
+        let (answer, read_at) = self.ask(self.dispatcher.suite.board(board, &keep)).await;
         match &answer {
             Ok(snapshot) => {
                 *stages = Cached {

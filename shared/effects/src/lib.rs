@@ -12,7 +12,9 @@ pub use chance::Chance;
 pub use clock::Clock;
 pub use primitives::Time;
 pub use secret::{Secret, SecretSource, SecretUnread};
-pub use transport::{Http, Network, Request, Response, Transport, TransportError};
+pub use transport::{
+    Chunks, Http, Network, Request, Response, StreamedResponse, Transport, TransportError,
+};
 
 /// What a function is given to reach the world with.
 #[derive(Clone, Debug)]

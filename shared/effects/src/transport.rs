@@ -7,12 +7,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, Limited};
 
 /// A request with its whole body.
 pub type Request = http::Request<Bytes>;
 /// An answer with its whole body.
 pub type Response = http::Response<Bytes>;
+/// A body that is still arriving.
+pub type Chunks = BoxStream<'static, Result<Bytes, TransportError>>;
+/// An answer of which only the head is sure to have come.
+pub type StreamedResponse = http::Response<Chunks>;
 /// A shared [`Transport`].
 pub type Http = Arc<dyn Transport>;
 
@@ -40,6 +46,14 @@ impl From<reqwest::Error> for TransportError {
 pub trait Transport: Debug + Send + Sync {
     /// The answer to `request`, whatever its status.
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>>;
+
+    /// Like [`Self::send`], for an answer that may be too large to keep. The caller bounds how much it reads.
+    fn open(&self, request: Request) -> BoxFuture<'_, Result<StreamedResponse, TransportError>> {
+        Box::pin(async move {
+            let answer = self.send(request).await?;
+            Ok(answer.map(|body| stream::iter([Ok(body)]).boxed()))
+        })
+    }
 }
 
 /// The transport over real sockets.
@@ -50,7 +64,7 @@ pub struct Network {
 }
 
 impl Network {
-    /// A board's snapshot holds every card that it ever had.
+    /// The most that [`Transport::send`] keeps of one answer.
     pub const MAX_ANSWER_BYTES: usize = 64 << 20;
     /// Pooled connections die while Lambda freezes a function, so none is trusted for long.
     const POOL_IDLE: Duration = Duration::from_secs(20);
@@ -102,6 +116,13 @@ impl Transport for Network {
                 body.map_err(|error| TransportError::root_of(&*error))?
                     .to_bytes(),
             ))
+        })
+    }
+
+    fn open(&self, request: Request) -> BoxFuture<'_, Result<StreamedResponse, TransportError>> {
+        Box::pin(async move {
+            let answer = self.client.execute(request.try_into()?).await?;
+            Ok(http::Response::from(answer).map(|body| body.into_data_stream().err_into().boxed()))
         })
     }
 }

@@ -136,19 +136,23 @@ impl Card {
     }
 }
 
-/// A whole board.
+/// A board, with those of its cards that the reader asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BoardSnapshot {
     /// Its name.
     pub name: Option<String>,
     /// Its stages.
     pub stages: Vec<Stage>,
-    /// Every card that it has, finished ones too.
+    /// Its ready and held cards, and any that were asked for by id.
     pub cards: Vec<Card>,
+    /// The newest of its cards that have had a run, newest first. They may be in `cards` too.
+    pub past: Vec<Card>,
     /// Cards that are there but whose rows made no sense: they must not pass for deleted.
     pub unreadable: Vec<CardId>,
     /// Whether it has spent its budget.
     pub over_budget: bool,
+    /// The size of the whole answer.
+    pub bytes: u64,
 }
 
 /// One agent's attempt at a card.

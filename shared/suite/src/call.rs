@@ -3,15 +3,22 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use effects::{Http, Response};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use effects::{Chunks, Http, Response, TransportError};
+use futures::TryStreamExt;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Method};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
+use crate::error::TOO_LARGE;
 use crate::{Product, SuiteError};
 
 const USUAL_LIMIT: Duration = Duration::from_secs(10);
+/// A streamed answer earns one more second for each so many bytes that have arrived.
+const BYTES_FOR_A_SECOND: u64 = 16 << 20;
+/// A refusal's code is at the start of a short body.
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
 const JSON: &str = "application/json";
 
 /// A request, less its host and its bearer.
@@ -77,24 +84,63 @@ impl Endpoint {
         call: Call,
         bearer: &SecretString,
     ) -> Result<Reply, SuiteError> {
-        let (product, purpose, limit) = (self.product, call.purpose, call.limit);
+        let exchange = self.begin(&call);
         let request = self
             .request(call, bearer)
-            .map_err(|error| SuiteError::unsent(product, purpose, error))?;
-        let answer = tokio::time::timeout(limit, self.http.send(request))
-            .await
-            .map_err(|_| {
-                SuiteError::unreachable(product, purpose, format!("no answer in {limit:?}"))
-            })?
-            .map_err(|error| SuiteError::unreachable(product, purpose, error))?;
+            .map_err(|error| exchange.unsent(error))?;
+        let answer = exchange.in_time(self.http.send(request)).await?;
         if !answer.status().is_success() {
-            return Err(SuiteError::answered(product, purpose, &answer));
+            return Err(exchange.refused(&answer));
         }
-        Ok(Reply {
-            product,
-            purpose,
-            answer,
-        })
+        Ok(Reply { exchange, answer })
+    }
+
+    /// Like [`Self::send`], for an answer of up to `max_bytes` that is read as it arrives.
+    pub(crate) async fn open(
+        &self,
+        call: Call,
+        bearer: &SecretString,
+        max_bytes: u64,
+    ) -> Result<StreamedReply, SuiteError> {
+        let exchange = self.begin(&call);
+        let request = self
+            .request(call, bearer)
+            .map_err(|error| exchange.unsent(error))?;
+        let (head, mut body) = exchange
+            .in_time(self.http.open(request))
+            .await?
+            .into_parts();
+        if !head.status.is_success() {
+            let mut text = Vec::new();
+            while text.len() < MAX_REFUSAL_BYTES
+                && let Some(chunk) = exchange.in_time(body.try_next()).await?
+            {
+                text.extend_from_slice(&chunk);
+            }
+            return Err(exchange.refused(&Response::from_parts(head, text.into())));
+        }
+        let reply = StreamedReply {
+            exchange,
+            status: head.status.as_u16(),
+            body,
+            received: 0,
+            max_bytes,
+        };
+        let stated = head
+            .headers
+            .get(CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
+        reply.check_size(stated.unwrap_or(0))?;
+        Ok(reply)
+    }
+
+    fn begin(&self, call: &Call) -> Exchange {
+        Exchange {
+            product: self.product,
+            purpose: call.purpose,
+            started: Instant::now(),
+            limit: call.limit,
+        }
     }
 
     fn request(&self, call: Call, bearer: &SecretString) -> http::Result<effects::Request> {
@@ -113,10 +159,81 @@ impl Endpoint {
     }
 }
 
-/// A 2xx answer.
-pub(crate) struct Reply {
+/// A call that is under way.
+#[derive(Clone, Copy)]
+struct Exchange {
     product: Product,
     purpose: &'static str,
+    started: Instant,
+    limit: Duration,
+}
+
+impl Exchange {
+    async fn in_time<T>(
+        self,
+        step: impl Future<Output = Result<T, TransportError>>,
+    ) -> Result<T, SuiteError> {
+        let cause = match tokio::time::timeout_at(self.started + self.limit, step).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer in {:?}", self.limit),
+        };
+        Err(SuiteError::unreachable(self.product, self.purpose, cause))
+    }
+
+    fn unsent(self, error: http::Error) -> SuiteError {
+        SuiteError::unsent(self.product, self.purpose, error)
+    }
+
+    fn refused(self, answer: &Response) -> SuiteError {
+        SuiteError::answered(self.product, self.purpose, answer)
+    }
+
+    fn malformed(self, status: u16, fault: String) -> SuiteError {
+        SuiteError::malformed(self.product, self.purpose, status, fault)
+    }
+}
+
+/// A 2xx answer whose body is still arriving.
+pub(crate) struct StreamedReply {
+    exchange: Exchange,
+    status: u16,
+    body: Chunks,
+    received: u64,
+    max_bytes: u64,
+}
+
+impl StreamedReply {
+    pub(crate) async fn next_chunk(&mut self) -> Result<Option<Bytes>, SuiteError> {
+        let mut exchange = self.exchange;
+        exchange.limit += Duration::from_secs(self.received / BYTES_FOR_A_SECOND);
+        let chunk = exchange.in_time(self.body.try_next()).await?;
+        self.received += chunk.as_ref().map_or(0, Bytes::len) as u64;
+        self.check_size(self.received)?;
+        Ok(chunk)
+    }
+
+    pub(crate) fn received(&self) -> u64 {
+        self.received
+    }
+
+    pub(crate) fn malformed(&self, fault: String) -> SuiteError {
+        self.exchange.malformed(self.status, fault)
+    }
+
+    fn check_size(&self, bytes: u64) -> Result<(), SuiteError> {
+        if bytes <= self.max_bytes {
+            return Ok(());
+        }
+        let mut error = self.malformed(format!("over the limit of {} MiB", self.max_bytes >> 20));
+        error.code = TOO_LARGE.to_owned();
+        Err(error)
+    }
+}
+
+/// A 2xx answer.
+pub(crate) struct Reply {
+    exchange: Exchange,
     answer: Response,
 }
 
@@ -133,11 +250,7 @@ impl Reply {
     }
 
     pub(crate) fn malformed(&self, fault: String) -> SuiteError {
-        SuiteError::malformed(
-            self.product,
-            self.purpose,
-            self.answer.status().as_u16(),
-            fault,
-        )
+        self.exchange
+            .malformed(self.answer.status().as_u16(), fault)
     }
 }

@@ -9,6 +9,10 @@ use serde::Deserialize;
 use strum::Display;
 
 const MAX_CODE_CHARS: usize = 64;
+pub(crate) const TOO_LARGE: &str = "too_large";
+
+/// A board whose snapshot is larger cannot be read.
+pub const MAX_SNAPSHOT_BYTES: u64 = 256 << 20;
 
 /// A service of the suite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
@@ -32,7 +36,8 @@ pub struct SuiteError {
     pub call: &'static str,
     /// The answer's status, or 0 if none came.
     pub status: u16,
-    /// The service's own code, else `HTTP_<status>`, `malformed_response`, `past_limit`, `unreachable` or `error`.
+    /// The service's own code, else `HTTP_<status>`, `malformed_response`, `past_limit`, `too_large`,
+    /// `unreachable` or `error`.
     pub code: String,
     detail: Option<String>,
     retry_after: Option<Duration>,
@@ -129,6 +134,11 @@ impl SuiteError {
                 .any(says)
     }
 
+    /// Whether a board's snapshot is over [`MAX_SNAPSHOT_BYTES`].
+    pub fn is_too_large(&self) -> bool {
+        self.status < 300 && self.code == TOO_LARGE
+    }
+
     /// How long the service asked to be left alone.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
@@ -156,6 +166,11 @@ impl SuiteError {
             self.code.to_ascii_lowercase().as_str(),
         ) {
             _ if self.is_gone() => "Check the id. If the board was deleted, opt it out.".into(),
+            _ if self.is_too_large() => format!(
+                "A board's snapshot holds every card that it ever had, and may be {} MiB at most. Delete \
+                 finished cards (archiving does not help), or go on with a new board.",
+                MAX_SNAPSHOT_BYTES >> 20
+            ),
             (_, 0, "error") => {
                 format!("Check {url}, and that ORG_PLANE_SERVICE_CREDENTIAL can be read.")
             }

@@ -39,7 +39,7 @@ impl Seat {
 /// A fact that cannot be read is absent, and costs the station only that fact.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct StationRow<'a> {
+struct StationRow {
     station_id: StationId,
     principal_id: Option<PrincipalId>,
     harness: Option<String>,
@@ -47,13 +47,11 @@ struct StationRow<'a> {
     isolation: Option<IsolationFact>,
     #[serde(default, deserialize_with = "or_none")]
     model: Option<Fact>,
-    #[serde(borrow)]
-    tools: Option<Rows<'a, Fact>>,
-    #[serde(borrow)]
-    credentials: Option<Rows<'a, Fact>>,
+    tools: Option<Rows<Fact>>,
+    credentials: Option<Rows<Fact>>,
 }
 
-impl From<StationRow<'_>> for Station {
+impl From<StationRow> for Station {
     fn from(row: StationRow) -> Self {
         Self {
             station_id: row.station_id,
@@ -84,9 +82,8 @@ impl Suite {
     /// Every station of the workspace. An old hub has no registry, and answers 404.
     pub async fn stations(&self) -> Result<Vec<Station>, SuiteError> {
         #[derive(Deserialize)]
-        struct Body<'a> {
-            #[serde(borrow)]
-            stations: Rows<'a, StationRow<'a>>,
+        struct Body {
+            stations: Rows<StationRow>,
         }
         let reply = self
             .hub

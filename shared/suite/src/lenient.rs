@@ -12,49 +12,42 @@ pub(crate) fn or_none<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     Ok(serde_json::from_str(<&RawValue>::deserialize(json)?.get()).ok())
 }
 
-/// An array whose rows are read one by one.
-pub(crate) struct Rows<'a, T> {
+/// An array whose rows are read one by one. Those that make no sense are left out.
+pub(crate) struct Rows<T> {
     pub(crate) good: Vec<T>,
-    pub(crate) bad: Vec<&'a RawValue>,
 }
 
-impl<T> Default for Rows<'_, T> {
+impl<T> Default for Rows<T> {
     fn default() -> Self {
-        Self {
-            good: Vec::new(),
-            bad: Vec::new(),
-        }
+        Self { good: Vec::new() }
     }
 }
 
-impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for Rows<'a, T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Rows<T> {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
         let texts = Vec::<&RawValue>::deserialize(json)?;
-        let mut rows = Self {
-            good: Vec::with_capacity(texts.len()),
-            bad: Vec::new(),
-        };
+        let mut good = Vec::with_capacity(texts.len());
         let mut first_fault = None;
-        for text in texts {
+        for text in &texts {
             match serde_json::from_str(text.get()) {
-                Ok(row) => rows.good.push(row),
-                Err(fault) => {
-                    first_fault.get_or_insert(fault);
-                    rows.bad.push(text);
-                }
+                Ok(row) => good.push(row),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
             }
         }
-        if let Some(fault) = first_fault {
-            let (count, kind) = (rows.bad.len(), type_name::<T>());
-            tracing::warn!("suite: skipped {count} unreadable rows of {kind}; the first: {fault}");
-        }
-        Ok(rows)
+        warn_of_skipped::<T>(texts.len() - good.len(), first_fault);
+        Ok(Self { good })
+    }
+}
+
+pub(crate) fn warn_of_skipped<T>(count: usize, first_fault: Option<serde_json::Error>) {
+    if let Some(fault) = first_fault {
+        let kind = type_name::<T>();
+        tracing::warn!("suite: skipped {count} unreadable rows of {kind}; the first: {fault}");
     }
 }
 
 /// The envelope of a roster and of the agents' load.
 #[derive(Deserialize)]
-#[serde(bound = "'de: 'a, T: Deserialize<'de>")]
-pub(crate) struct Agents<'a, T> {
-    pub(crate) agents: Rows<'a, T>,
+pub(crate) struct Agents<T> {
+    pub(crate) agents: Rows<T>,
 }

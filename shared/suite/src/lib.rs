@@ -8,6 +8,7 @@ mod call;
 mod error;
 mod holds;
 mod hub;
+mod json_stream;
 mod lenient;
 mod pipeline;
 #[cfg(test)]
@@ -20,8 +21,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use effects::{Clock, Effects, Secret};
 use placement::PrincipalId;
 
-pub use error::{Product, SuiteError};
-pub use pipeline::BoardName;
+pub use error::{MAX_SNAPSHOT_BYTES, Product, SuiteError};
+pub use pipeline::{BoardName, Keep};
 
 use crate::accounts::Accounts;
 use crate::tokens::Authorised;

@@ -1,16 +1,16 @@
 //! SuperPipeline: boards, cards, eligibility, load and the placement window.
 
+mod board;
 mod eligibility;
 mod snapshot;
 
 use http::Method;
-use placement::{
-    AgentId, BoardId, BoardSnapshot, Card, CardRef, DirectLoad, Eligibility, Run, Time,
-};
+use placement::{AgentId, BoardId, Card, CardRef, DirectLoad, Eligibility, Run, Time};
 use serde::{Deserialize, Serialize};
 
+pub use self::board::Keep;
 use self::eligibility::EligibilityBody;
-use self::snapshot::{CardRow, SnapshotBody};
+use self::snapshot::CardRow;
 use crate::call::Call;
 use crate::lenient::{Agents, Rows, or_none};
 use crate::{Suite, SuiteError};
@@ -57,24 +57,14 @@ impl Suite {
     /// Every board of the workspace, opted in or not.
     pub async fn boards(&self) -> Result<Vec<BoardName>, SuiteError> {
         #[derive(Deserialize)]
-        struct Body<'a> {
-            #[serde(borrow)]
-            boards: Rows<'a, BoardName>,
+        struct Body {
+            boards: Rows<BoardName>,
         }
         let reply = self
             .pipeline
             .send(Call::get("list the boards", "/v1/boards".to_owned()))
             .await?;
         Ok(reply.json::<Body>()?.boards.good)
-    }
-
-    /// A board, with every card that it ever had.
-    pub async fn board(&self, board: &BoardId) -> Result<BoardSnapshot, SuiteError> {
-        let reply = self
-            .pipeline
-            .send(Call::get("read the board", format!("/v1/boards/{board}")))
-            .await?;
-        Ok(reply.json::<SnapshotBody>()?.into())
     }
 
     /// One card.

@@ -1,6 +1,7 @@
 //! The clients against scripted answers, in virtual time.
 
 mod answers;
+mod boards;
 mod holds;
 mod tokens;
 mod witness;
@@ -118,6 +119,10 @@ fn answering(answers: impl IntoIterator<Item = Scripted>) -> (Suite, Arc<Script>
         answers: Mutex::new(answers.into_iter().collect()),
         ..Script::default()
     });
+    (suite_over(script.clone()), script)
+}
+
+fn suite_over(http: effects::Http) -> Suite {
     let at = |url: &str| Service {
         url: url.to_owned(),
         audience: url.to_owned(),
@@ -131,15 +136,12 @@ fn answering(answers: impl IntoIterator<Item = Scripted>) -> (Suite, Arc<Script>
     let effects = Effects {
         clock: Clock::starting_at(NOW),
         chance: Chance::seeded(1),
-        http: script.clone(),
+        http,
     };
-    (
-        Suite::new(
-            addresses,
-            Arc::new(SecretString::from("svc_1:hunter2")),
-            &effects,
-        ),
-        script,
+    Suite::new(
+        addresses,
+        Arc::new(SecretString::from("svc_1:hunter2")),
+        &effects,
     )
 }
 
@@ -153,4 +155,12 @@ fn board() -> BoardId {
 
 fn card() -> CardRef {
     CardRef::new(&board(), &0xc1.into())
+}
+
+fn card_row(number: u128, extra: Value) -> Value {
+    let mut row = json!({"id": placement::CardId::from(number), "currentStageKey": "build", "state": "submitted"});
+    row.as_object_mut()
+        .unwrap()
+        .extend(extra.as_object().unwrap().clone());
+    row
 }

@@ -13,7 +13,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use crate::accounts::Accounts;
-use crate::call::{Call, Endpoint, Reply};
+use crate::call::{Call, Endpoint, Reply, StreamedReply};
 use crate::{Product, Service, SuiteError, locked};
 
 /// A token is renewed this long before it ends, or at half its life if that is later.
@@ -88,13 +88,26 @@ impl Authorised {
         call: Call,
     ) -> Result<Reply, SuiteError> {
         let result = self.endpoint.send(call, &token.bearer).await;
-        if result.as_ref().is_err_and(|error| error.status == 401) {
+        result.inspect_err(|error| self.drop_if_refused(token, error))
+    }
+
+    pub(crate) async fn open(
+        self: &Arc<Self>,
+        call: Call,
+        max_bytes: u64,
+    ) -> Result<StreamedReply, SuiteError> {
+        let token = self.token().await?;
+        let result = self.endpoint.open(call, &token.bearer, max_bytes).await;
+        result.inspect_err(|error| self.drop_if_refused(&token, error))
+    }
+
+    fn drop_if_refused(&self, token: &Arc<Token>, error: &SuiteError) {
+        if error.status == 401 {
             // A late refusal of an old token says nothing about its successor.
             locked(&self.cache)
                 .token
                 .take_if(|cached| Arc::ptr_eq(cached, token));
         }
-        result
     }
 
     pub(crate) async fn token(self: &Arc<Self>) -> Result<Arc<Token>, SuiteError> {

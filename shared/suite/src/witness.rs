@@ -18,9 +18,8 @@ const MAX_PAGES: usize = 25;
 const PAGING_TIME: Duration = Duration::from_secs(4);
 
 #[derive(Deserialize)]
-struct Page<'a> {
-    #[serde(borrow)]
-    runs: Rows<'a, RunRow>,
+struct Page {
+    runs: Rows<RunRow>,
     next_cursor: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use dispatch::Dispatcher;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use placement::{BoardId, CardRef, DecisionId, Hold};
-use suite::{Suite, SuiteError};
+use suite::{Keep, Suite, SuiteError};
 use wire::doctor::Check;
 
 use super::{Finding, Trouble, check};
@@ -20,7 +20,7 @@ type Held = Vec<(CardRef, Hold)>;
 async fn holds_on(suite: &Suite, board_id: BoardId) -> (BoardId, Result<Held, SuiteError>) {
     let held = |card: placement::Card| Some((CardRef::new(&board_id, &card.id), card.hold?));
     let holds = suite
-        .board(&board_id)
+        .board(&board_id, &Keep::live())
         .await
         .map(|board| board.cards.into_iter().filter_map(held).collect());
     (board_id, holds)

@@ -8,11 +8,10 @@ use crate::lenient::Rows;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct EligibilityBody<'a> {
+pub(super) struct EligibilityBody {
     stage_key: StageKey,
     reasons: Option<Vec<String>>,
-    #[serde(borrow)]
-    agents: Rows<'a, AgentRow>,
+    agents: Rows<AgentRow>,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +56,7 @@ impl AgentRow {
     }
 }
 
-impl From<EligibilityBody<'_>> for Eligibility {
+impl From<EligibilityBody> for Eligibility {
     fn from(body: EligibilityBody) -> Self {
         let (reasons, rows) = (body.reasons.unwrap_or_default(), body.agents.good);
         let reserved = rows.iter().any(|row| row.has(Reason::CardReserved));

@@ -1,56 +1,17 @@
-//! A board's snapshot and its cards, as they come over the wire.
+//! A board's stages and cards, as they come over the wire.
 
 use placement::{
-    AgentId, BoardSnapshot, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires,
-    RunId, Stage, StageKey, Time,
+    AgentId, Card, CardId, Hold, Isolation, Needs, Owner, PrincipalId, Requires, RunId, Stage,
+    StageKey, Time,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::lenient::{Rows, or_none};
-
-#[derive(Deserialize)]
-pub(super) struct SnapshotBody<'a> {
-    #[serde(default, deserialize_with = "or_none")]
-    name: Option<String>,
-    #[serde(borrow)]
-    stages: Rows<'a, StageRow>,
-    #[serde(borrow)]
-    cards: Rows<'a, CardRow>,
-    #[serde(default, deserialize_with = "or_none")]
-    usage: Option<Usage>,
-}
+use crate::lenient::or_none;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Usage {
-    over_budget: bool,
-}
-
-impl From<SnapshotBody<'_>> for BoardSnapshot {
-    fn from(body: SnapshotBody) -> Self {
-        #[derive(Deserialize)]
-        struct Identified {
-            id: CardId,
-        }
-        let identified = body
-            .cards
-            .bad
-            .iter()
-            .filter_map(|row| serde_json::from_str(row.get()).ok());
-        Self {
-            name: body.name,
-            stages: body.stages.good.into_iter().map(Stage::from).collect(),
-            unreadable: identified.map(|Identified { id }| id).collect(),
-            cards: body.cards.good.into_iter().map(Card::from).collect(),
-            over_budget: body.usage.is_some_and(|usage| usage.over_budget),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct StageRow {
+pub(super) struct StageRow {
     key: StageKey,
     owner_kind: Option<String>,
     owner: Option<String>,

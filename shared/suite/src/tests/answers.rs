@@ -4,12 +4,12 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn card_row(number: u128, extra: Value) -> Value {
-    let mut row = json!({"id": placement::CardId::from(number), "currentStageKey": "build", "state": "submitted"});
-    row.as_object_mut()
-        .unwrap()
-        .extend(extra.as_object().unwrap().clone());
-    row
+/// Every card that these tests make.
+fn all() -> Keep {
+    Keep {
+        named: (1..=4).map(Into::into).collect(),
+        ..Keep::default()
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -28,7 +28,7 @@ async fn a_bad_card_is_set_aside_by_its_id_and_a_sparse_one_is_read() {
         ),
     ];
     let body = json!({"stages": [], "cards": cards, "usage": {"overBudget": true}});
-    let board = giving(body).board(&board()).await.unwrap();
+    let board = giving(body).board(&board(), &all()).await.unwrap();
     let read: Vec<_> = board
         .cards
         .iter()
@@ -51,7 +51,7 @@ async fn a_bad_card_is_set_aside_by_its_id_and_a_sparse_one_is_read() {
 #[tokio::test(start_paused = true)]
 async fn a_board_without_its_list_of_cards_does_not_pass_for_empty() {
     let error = giving(json!({"stages": []}))
-        .board(&board())
+        .board(&board(), &all())
         .await
         .unwrap_err();
     assert!(
@@ -72,7 +72,7 @@ async fn a_stage_requires_what_it_states_or_else_its_owner() {
         {"key": "e", "ownerKind": "committee"},
     ]);
     let stages = giving(json!({"stages": stages, "cards": []}))
-        .board(&board())
+        .board(&board(), &all())
         .await
         .unwrap()
         .stages;
@@ -282,7 +282,11 @@ async fn a_failure_names_its_cause_and_cure_and_only_superpipelines_word_means_g
             "reachable",
         ),
     ] {
-        let error = answering([answer]).0.board(&board()).await.unwrap_err();
+        let error = answering([answer])
+            .0
+            .board(&board(), &all())
+            .await
+            .unwrap_err();
         assert_eq!(
             error.to_string(),
             format!("SuperPipeline: cannot read the board: {cause}")
@@ -312,7 +316,7 @@ proptest! {
         let cards = [card_row(1, json!({field: "?"})), card_row(2, json!({}))];
         let body = json!({"stages": [], "cards": cards}).to_string().replace(r#""?""#, &value);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-        let read = runtime.block_on(async { answering([text(200, &body)]).0.board(&board()).await })?;
+        let read = runtime.block_on(async { answering([text(200, &body)]).0.board(&board(), &all()).await })?;
         prop_assert_eq!(read.cards.len() + read.unreadable.len(), 2);
         prop_assert_eq!(&read.cards.last().unwrap().id, &2.into());
     }
