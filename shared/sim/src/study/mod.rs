@@ -9,12 +9,9 @@ mod scenario;
 mod trial;
 mod values;
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
-
 pub use figures::{Estimate, Figures};
 pub use fleet::Arrival;
+use rayon::prelude::*;
 pub use scenario::{BadScenario, MAX_SEEDS, SHIPPED, Scenario};
 use serde::Serialize;
 use strum::{Display, VariantArray};
@@ -54,32 +51,16 @@ impl Scenario {
 
     /// Runs every strategy on every seed, on all cores, and calls `trial_done` after each.
     pub fn compare(&self, trial_done: impl Fn() + Sync) -> Result<Vec<Row>, Overrun> {
-        let (seeds, next) = (self.seeds() as usize, AtomicUsize::new(0));
-        let work = || {
-            let mut done = Vec::new();
-            while let number = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(&strategy) = Strategy::VARIANTS.get(number / seeds)
-            {
-                let world = trial::run(self, strategy, (number % seeds) as u64)?;
-                done.push((number, figures::measure(&world)));
-                trial_done();
-            }
-            Ok(done)
+        let seeds = self.seeds() as usize;
+        let run_trial = |number: usize| {
+            let strategy = Strategy::VARIANTS[number / seeds];
+            let world = trial::run(self, strategy, (number % seeds) as u64)?;
+            let sample = figures::measure(&world);
+            trial_done();
+            Ok(sample)
         };
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let done: Result<Vec<_>, Overrun> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .map(|it| {
-                    it.join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
-        });
-        let mut done = done?.concat();
-        done.sort_by_key(|(number, _)| *number);
-        let samples: Vec<_> = done.into_iter().map(|(_, sample)| sample).collect();
+        let trials = (0..self.trials()).into_par_iter().map(run_trial);
+        let samples = trials.collect::<Result<Vec<_>, Overrun>>()?;
         let pull = &samples[..seeds];
         let rows =
             Strategy::VARIANTS
