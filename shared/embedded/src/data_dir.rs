@@ -2,6 +2,7 @@
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -27,6 +28,8 @@ pub enum OpenError {
 /// An open database. Fields drop in order, so the lock outlives it.
 pub struct Opened {
     pub database: Database,
+    /// SQLite's log. A commit is safe from a power cut only once this has been synced.
+    pub log: Arc<File>,
     _lock: File,
 }
 
@@ -54,8 +57,25 @@ pub fn open(folder: &Path) -> Result<Opened, OpenError> {
     let file = file
         .to_str()
         .ok_or_else(|| unusable(&"its name is not UTF-8"))?;
+    let database = Database::new(file).map_err(|error| unusable(&error))?;
+    // This is dynoxide's one way to `PRAGMA synchronous = NORMAL`, which leaves the syncing of commits to us.
+    database
+        .disable_bulk_loading()
+        .map_err(|error| unusable(&error))?;
+    // SQLite keeps this file for as long as the database is open, and has no lock on it that closing ours would undo.
+    let log = File::options()
+        .write(true)
+        .open(format!("{file}-wal"))
+        .map_err(|error| unusable(&error))?;
+    // A process that was killed may have left commits that it never synced, and the log's name may be new.
+    log.sync_data().map_err(|error| unusable(&error))?;
+    #[cfg(unix)]
+    File::open(folder)
+        .and_then(|folder| folder.sync_all())
+        .map_err(|error| unusable(&error))?;
     Ok(Opened {
-        database: Database::new(file).map_err(|error| unusable(&error))?,
+        database,
+        log: Arc::new(log),
         _lock: lock,
     })
 }

@@ -13,9 +13,19 @@ use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
 use crate::data_dir::Opened;
+use crate::group_commit::{self, Pending};
 use crate::target;
 
 const EXPIRE_EVERY: Duration = Duration::from_mins(10);
+
+const READS: [&str; 6] = [
+    "BatchGetItem",
+    "DescribeTable",
+    "GetItem",
+    "Query",
+    "Scan",
+    "TransactGetItems",
+];
 
 type Job = (Request, oneshot::Sender<Response>);
 
@@ -64,10 +74,21 @@ impl fmt::Debug for Dynamo {
 
 /// Answers jobs until no sender is left, and deletes expired items now and then.
 fn work(opened: &Opened, jobs: &mpsc::Receiver<Job>) {
+    let log = opened.log.clone();
+    let answers = group_commit::start(move || log.sync_data());
     let mut expired_at = Instant::now();
     loop {
         match jobs.recv_timeout(EXPIRE_EVERY) {
-            Ok((request, reply)) => drop(reply.send(answer(&opened.database, &request))),
+            Ok((request, reply)) => {
+                let pending = Pending {
+                    answer: answer(&opened.database, &request),
+                    reply,
+                    wrote: !READS.contains(&target(&request).1),
+                };
+                if answers.send(pending).is_err() {
+                    return;
+                }
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }

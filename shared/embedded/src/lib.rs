@@ -5,6 +5,8 @@
 
 mod data_dir;
 mod dynamo;
+mod group_commit;
+mod message_groups;
 mod sqs;
 
 use std::io;

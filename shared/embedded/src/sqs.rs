@@ -16,6 +16,8 @@ use rustack_sqs_http::response::error_to_response;
 use rustack_sqs_http::router::resolve_operation;
 use serde_json::json;
 
+use crate::{message_groups, target};
+
 /// How often a message is handed over before it goes to the dead-letter queue.
 const MAX_RECEIVES: u32 = 5;
 
@@ -31,10 +33,12 @@ impl Sqs {
     }
 
     pub async fn answer(&self, request: Request) -> Result<Response, TransportError> {
+        let operation = target(&request).1.to_owned();
         let (head, body) = request.into_parts();
+        let body = message_groups::hide(&operation, body);
         let answer =
             async { dispatch_operation(&*self.0, resolve_operation(&head.headers)?, body).await };
-        let (head, body) = answer
+        let (mut head, body) = answer
             .await
             .unwrap_or_else(|error| error_to_response(&error, ""))
             .into_parts();
@@ -42,7 +46,11 @@ impl Sqs {
             .collect()
             .await
             .map_err(|error| TransportError(error.to_string()))?;
-        Ok(Response::from_parts(head, body.to_bytes()))
+        head.headers.remove(http::header::CONTENT_LENGTH);
+        Ok(Response::from_parts(
+            head,
+            message_groups::restore(&operation, body.to_bytes()),
+        ))
     }
 }
 
