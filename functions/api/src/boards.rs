@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use placement::{Board, BoardId};
+use store::Quota;
 use utoipa_axum::routes;
 use wire::access::Refusal;
 use wire::boards::{BoardList, BoardSettings, OneBoard};
@@ -13,7 +14,6 @@ use wire::boards::{BoardList, BoardSettings, OneBoard};
 use crate::input::{BoardInPath, JsonBody};
 use crate::{Answer, Api, ApiError, Routes};
 
-const MAX_BOARDS: usize = 1_000;
 /// SuperPipeline allows no longer window, and gathering for longer would only follow pull.
 const MAX_SECONDS: u32 = 30;
 /// A silent SuperPipeline must not keep an operator from changing a board.
@@ -74,8 +74,8 @@ async fn opt_in(
             )));
         }
     }
-    futures::try_join!(refuse_if_full(&api, &id), refuse_if_gone(&api, &id))?;
-    change_board(&api, &id, |stored| {
+    refuse_if_gone(&api, &id).await?;
+    let opting_in = change_board(&api, &id, |stored| {
         let board = stored.unwrap_or_else(|| Board::new(id.clone(), api.now()));
         Some(Board {
             enabled: true,
@@ -83,8 +83,19 @@ async fn opt_in(
             gather_seconds: gather_seconds.unwrap_or(board.gather_seconds),
             ..board
         })
-    })
-    .await
+    });
+    let clock = api.dispatcher.effects.clock;
+    let opted_in = api
+        .store()
+        .within_quota(Quota::Boards, id.as_str(), clock, opting_in)
+        .await?;
+    opted_in.ok_or_else(|| {
+        let limit = Quota::Boards.limit();
+        ApiError::new(
+            StatusCode::CONFLICT,
+            format!("{limit} boards are opted in already: opt one out"),
+        )
+    })?
 }
 
 /// Opt a board out: its window closes, its holds are cleared, and its record stays.
@@ -98,22 +109,6 @@ async fn opt_out(State(api): State<Api>, BoardInPath(id): BoardInPath) -> Answer
         })
     })
     .await
-}
-
-async fn refuse_if_full(api: &Api, id: &BoardId) -> Result<(), ApiError> {
-    let boards = api.store().boards().await?;
-    if boards
-        .iter()
-        .filter(|board| board.enabled && board.board_id != *id)
-        .count()
-        < MAX_BOARDS
-    {
-        return Ok(());
-    }
-    Err(ApiError::new(
-        StatusCode::CONFLICT,
-        format!("{MAX_BOARDS} boards are opted in already: opt one out"),
-    ))
 }
 
 /// Only a clear "no such board" refuses: any other failure may pass, and shows in the status.

@@ -5,6 +5,7 @@ mod boards;
 mod cards;
 mod changes;
 mod console;
+mod costly;
 mod decisions;
 mod directory;
 mod doctor;
@@ -67,13 +68,15 @@ impl Api {
 
 /// The routes that need a token.
 fn guarded_routes() -> Routes {
+    let costly = (explain::routes().merge(doctor::routes()))
+        .merge(models::dataset::routes())
+        .route_layer(from_fn_with_state(costly::Slots::new(), costly::take_turn));
     (Routes::default().merge(boards::routes()))
         .merge(directory::routes())
-        .merge(doctor::routes())
         .merge(stops::routes())
         .merge(decisions::routes())
         .merge(cards::routes())
-        .merge(explain::routes())
+        .merge(costly)
         .merge(status::routes())
         .merge(suggestions::routes())
         .merge(stats::routes())

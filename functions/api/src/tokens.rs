@@ -6,6 +6,7 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use store::Quota;
 use utoipa_axum::routes;
 use wire::access::{IssuedToken, NewToken, OneToken, Refusal, TokenList};
 
@@ -13,8 +14,6 @@ use crate::auth::{Caller, ROOT, token_hash};
 use crate::input::{Id, JsonBody};
 use crate::{Answer, Api, ApiError, Routes};
 
-/// Checking a named token reads them all.
-const MAX_TOKENS: usize = 100;
 const MAX_NAME_CHARS: usize = 64;
 const SECRET_BYTES: usize = 32;
 
@@ -83,16 +82,29 @@ async fn issue_token(
             "name is not 1 to {MAX_NAME_CHARS} letters, digits or ._@- that start with a letter or digit"
         ))
     })?;
-    if api.store().tokens().await?.len() >= MAX_TOKENS {
-        return conflict(format!("there are {MAX_TOKENS} tokens already: revoke one"));
-    }
     let token = NamedToken {
         name,
         role: new.role.unwrap_or(Role::ReadOnly),
         created_at: api.now(),
     };
     let secret = format!("sdt_{}", api.dispatcher.effects.chance.hex(SECRET_BYTES));
-    if token.name == ROOT || !api.store().add_token(&token, &token_hash(&secret)).await? {
+    let adding = async {
+        Ok::<_, ApiError>(
+            token.name != ROOT && api.store().add_token(&token, &token_hash(&secret)).await?,
+        )
+    };
+    let clock = api.dispatcher.effects.clock;
+    let Some(added) = api
+        .store()
+        .within_quota(Quota::Tokens, &token.name, clock, adding)
+        .await?
+    else {
+        return conflict(format!(
+            "there are {} tokens already: revoke one",
+            Quota::Tokens.limit()
+        ));
+    };
+    if !added? {
         return conflict(format!("the name {} is taken: choose another", token.name));
     }
     Ok((

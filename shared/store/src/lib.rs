@@ -9,6 +9,7 @@ pub mod decisions;
 pub mod format;
 pub mod models;
 pub mod notes;
+mod quota;
 mod states;
 pub mod stats;
 pub mod suggestions;
@@ -21,6 +22,7 @@ pub use aws::AwsError as StoreError;
 use aws::{Schema, Table};
 pub use commit::Committed;
 use effects::Chance;
+pub use quota::Quota;
 pub use turns::LastSweep;
 
 /// The attribute that holds an item's record, as JSON.

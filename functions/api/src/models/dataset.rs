@@ -28,7 +28,7 @@ const MAX_READING: Duration = Duration::from_secs(15);
 const TOO_LARGE: &str = "the dataset is too large for one answer: ask with cursor=start, then with each answer's \
                          x-next-cursor until there is none; or run `superdispatch dataset`";
 
-pub(super) fn routes() -> Routes {
+pub(crate) fn routes() -> Routes {
     Routes::default().routes(routes!(get_dataset))
 }
 

@@ -1,6 +1,6 @@
 //! Learned routing: models and their reports, who places, and the operator's pin.
 
-mod dataset;
+pub(crate) mod dataset;
 mod training;
 
 use axum::Json;
@@ -24,7 +24,6 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(get_routing))
         .routes(routes!(set_pin, clear_pin))
         .merge(training::routes())
-        .merge(dataset::routes())
 }
 
 fn rules(api: &Api) -> &LearnedRules {
