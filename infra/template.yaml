@@ -17,6 +17,7 @@ Parameters:
   LogRetentionDays: {Type: Number}
   AlarmEmail: *optional
   CardConcurrency: {Type: Number, MinValue: 2, MaxValue: 1000}
+  WarmWriteUnits: {Type: String, Default: "", AllowedPattern: "([4-9][0-9]{3}|[1-9][0-9]{4,})?", ConstraintDescription: must be empty or at least 4000}
   RelayRequestsPerSecond: &rate {Type: Number, MinValue: 1}
   OperatorRequestsPerSecond: *rate
   SuperpipelineUrl: &url {Type: String, AllowedPattern: "https?://.+"}
@@ -58,6 +59,7 @@ Parameters:
 Conditions:
   IsProd: !Equals [!Ref Environment, prod]
   HasTasks: !Not [!Equals [!Ref TasksChainId, ""]]
+  IsWarmed: !Not [!Equals [!Ref WarmWriteUnits, ""]]
   IsRestored: !Not [!Equals [!Ref RestoredTable, ""]]
   TasksAreRestored: !Not [!Equals [!Ref RestoredTasksTable, ""]]
 
@@ -120,6 +122,7 @@ Resources:
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
+      WarmThroughput: !If [IsWarmed, {WriteUnitsPerSecond: !Ref WarmWriteUnits}, !Ref AWS::NoValue]
       DeletionProtectionEnabled: !If [IsProd, true, false]
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
