@@ -15,6 +15,7 @@ mod faults;
 mod ladder;
 mod lambda;
 mod learning;
+mod load;
 mod messages;
 mod one_hold;
 mod paid;

@@ -1,11 +1,15 @@
 //! `superdispatch serve`, as a process.
 
+use std::convert::Infallible;
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use effects::{Clock, Network, Transport};
+use axum::body::{Body, Bytes};
+use effects::{Clock, Network, Request, Transport};
 use embedded::Embedded;
-use serde_json::Value;
+use futures::future::join_all;
+use placement::CardId;
+use serde_json::{Value, json};
 use sim::{Agent, Card, Kind, Server, Sim};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -193,4 +197,62 @@ async fn with_both_endpoints_set_it_places_cards_and_keeps_nothing_itself() {
     let _serving = setup.start(setup.serve().envs(endpoints)).await;
     assert_eq!(setup.place_a_card().await["chosen"], "agt_ada");
     assert_eq!(setup.folder.path().read_dir().unwrap().count(), 0);
+}
+
+/// The suite of `sim`, with 40 MiB of finished cards in every snapshot. Gives its address.
+async fn suite_with_a_long_past(sim: Sim) -> String {
+    let spec = "x".repeat(256 << 10);
+    let finished = json!({"id": CardId::from(u128::MAX >> 64), "currentStageKey": "done", "state": "completed", "spec": spec});
+    let finished = Bytes::from(format!(",{finished}"));
+    let answer = async move |head, body: Bytes| {
+        let answer = sim.send(Request::from_parts(head, body)).await.unwrap();
+        let text = String::from_utf8_lossy(answer.body()).into_owned();
+        let Some((before, after)) = text.split_once(r#""cards":[]"#) else {
+            return answer.map(Body::from);
+        };
+        let mut pieces = vec![format!(r#"{before}"cards":["#).into(), finished.slice(1..)];
+        pieces.extend(vec![finished; 159]);
+        pieces.push(format!("]{after}").into());
+        http::Response::new(Body::from_stream(futures::stream::iter(
+            pieces.into_iter().map(Ok::<_, Infallible>),
+        )))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    url
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn its_memory_does_not_grow_with_the_past_of_its_boards() {
+    let setup = Setup::new();
+    let url = suite_with_a_long_past(setup.sim.clone()).await;
+    let serving = setup
+        .start(
+            setup
+                .serve()
+                .envs(rig::settings(&url))
+                .stdout(Stdio::null()),
+        )
+        .await;
+    let path = |_| format!("/v1/boards/{}", setup.sim.world().add_simple_board("Old"));
+    let boards: Vec<_> = (0..64).map(path).collect();
+    join_all(boards.iter().map(|path| setup.call("PUT", path))).await;
+    let plan = boards[0].replace("boards/", "plan?board=");
+    let plans = join_all((0..40).map(|_| setup.call("GET", &plan))).await;
+    assert!(
+        plans.iter().flatten().any(|plan| plan["error"].is_null()),
+        "{plans:?}"
+    );
+    eventually(async || (setup.sim.requests(Kind::Board) > 64).then_some(())).await;
+
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", serving.id().unwrap())).unwrap();
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap();
+    let megabytes = peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024;
+    assert!(megabytes < 400, "{megabytes} MB for 2,560 MiB of snapshots");
 }

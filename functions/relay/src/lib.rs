@@ -56,7 +56,7 @@ pub fn router(store: Store, queue: Queue<Message>, secret: Secret, clock: Clock)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::new(Relay {
             boards: OptedIn::new(store),
-            queue,
+            queue: queue.grouped_by(Message::group),
             secret,
             clock,
         }))

@@ -1,15 +1,17 @@
 //! All functions, running.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use dispatch::Dispatcher;
 use effects::Effects;
-use futures::FutureExt;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::hosted::Functions;
 use crate::platform::{Backend, Platform, Triggers};
+use crate::server;
 
 /// How long work under way may go on after a stop. What is cut off is taken up by the next start's sweep.
 const GRACE: Duration = Duration::from_secs(8);
@@ -47,21 +49,30 @@ impl Host {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) {
-        let stop = stop.shared();
-        let listener =
-            axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+        let stopping = CancellationToken::new();
+        let listener = Arc::new(listener);
+        let accept = move || {
+            let listener = listener.clone();
+            async move {
+                let (socket, _) = listener.accept().await?;
+                // This only fails for a socket that its client has already closed.
+                socket.set_nodelay(true).ok();
+                Ok(socket)
+            }
+        };
         let finished = async {
             // Requests end first, so that the queues are still polled for whatever they acknowledged.
-            // Axum documents that serving never returns an error.
-            axum::serve(listener, self.routes)
-                .with_graceful_shutdown(stop.clone())
-                .await
-                .ok();
+            server::serve(accept, self.routes, stopping.clone()).await;
             self.triggers.finish().await;
+        };
+        let out_of_grace = async {
+            stop.await;
+            stopping.cancel();
+            tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
             () = finished => {}
-            () = stop.clone().then(|()| tokio::time::sleep(GRACE)) => {
+            () = out_of_grace => {
                 tracing::warn!("superdispatch: work still under way after {} s is cut off", GRACE.as_secs());
             }
         }

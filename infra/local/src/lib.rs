@@ -7,6 +7,7 @@ mod host;
 mod hosted;
 mod location;
 mod platform;
+mod server;
 
 use anyhow::Context;
 use effects::Effects;

@@ -1,6 +1,5 @@
 //! An SQS queue of one kind of message: sending, and taking apart the batch that Lambda hands over.
 
-use std::marker::PhantomData;
 use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
@@ -23,7 +22,7 @@ const TRIES: u32 = 3;
 pub struct Queue<M> {
     client: Client,
     url: String,
-    message: PhantomData<fn(M)>,
+    group: Option<fn(&M) -> String>,
 }
 
 impl Aws {
@@ -32,7 +31,7 @@ impl Aws {
         Queue {
             client: self.sqs(),
             url: url.to_owned(),
-            message: PhantomData,
+            group: None,
         }
     }
 
@@ -43,6 +42,14 @@ impl Aws {
 }
 
 impl<M: Serialize> Queue<M> {
+    /// Makes it a fair queue: when one `group` has a backlog, SQS hands over the messages of the others first.
+    pub fn grouped_by(self, group: fn(&M) -> String) -> Self {
+        Self {
+            group: Some(group),
+            ..self
+        }
+    }
+
     /// Its URL.
     pub fn url(&self) -> &str {
         &self.url
@@ -83,6 +90,7 @@ impl<M: Serialize> Queue<M> {
                 SendMessageBatchRequestEntry::builder()
                     .id(position.to_string())
                     .message_body(body)
+                    .set_message_group_id(self.group.map(|group| group(&message)))
                     .delay_seconds(seconds)
                     .build(),
             )

@@ -143,7 +143,7 @@ impl Dispatcher {
         Self {
             store: store.keeping_decisions_for(settings.retention),
             suite: suite(&settings.suite, credential, &effects),
-            queue,
+            queue: queue.grouped_by(Message::group),
             settings: settings.clone(),
             effects,
             metrics,

@@ -47,6 +47,16 @@ pub struct Message {
     pub hops: u32,
 }
 
+impl Message {
+    /// Its board, by which the queue is shared out fairly.
+    pub fn group(&self) -> String {
+        match &self.work {
+            Work::Ready { card, .. } | Work::Timer { card, .. } => card.board_id.to_string(),
+            Work::Board { board_id, .. } => board_id.to_string(),
+        }
+    }
+}
+
 impl From<Work> for Message {
     fn from(work: Work) -> Self {
         Self { work, hops: 0 }

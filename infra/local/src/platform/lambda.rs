@@ -9,6 +9,9 @@ use futures::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// A failed message comes again this long after its invocation's time limit.
+const VISIBILITY_MARGIN: Duration = Duration::from_secs(5);
+
 tokio::task_local! {
     pub(super) static RUNNING: &'static str;
 }
@@ -61,6 +64,11 @@ where
 impl Function {
     pub(super) fn queue_name(self) -> String {
         format!("superdispatch-{}", self.name)
+    }
+
+    /// How long its queue hides a message that it has handed over.
+    pub(super) fn visibility(self) -> Duration {
+        self.timeout + VISIBILITY_MARGIN
     }
 
     /// The handler's answer. An error, a panic or a timeout is logged, and ends only this invocation.

@@ -1,5 +1,6 @@
 //! What AWS does for a function: it makes its tables and queues, and invokes it on each trigger.
 
+mod backlog;
 mod gateway;
 mod lambda;
 mod poller;
@@ -21,9 +22,6 @@ use tokio_util::sync::CancellationToken;
 
 use self::gateway::Gateway;
 pub use self::lambda::{Function, Handler, running_function};
-
-/// A failed message comes again this long after its invocation's time limit.
-const VISIBILITY_MARGIN: Duration = Duration::from_secs(5);
 
 /// Where the tables and the queues are.
 #[derive(Clone, Debug)]
@@ -81,12 +79,8 @@ impl Platform {
     /// The queue that feeds `function`, made if need be, with its dead-letter queue.
     pub async fn queue<M>(&self, function: Function) -> Result<Queue<M>, AwsError> {
         let queues = &self.backend.queues;
-        let url = embedded::make_queue(
-            queues,
-            &function.queue_name(),
-            function.timeout + VISIBILITY_MARGIN,
-        )
-        .await?;
+        let url =
+            embedded::make_queue(queues, &function.queue_name(), function.visibility()).await?;
         Ok(queues.queue(&url))
     }
 

@@ -1,17 +1,23 @@
 //! Feeds a queue to a function, as Lambda's event source mapping does with `ReportBatchItemFailures`.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use aws::{Aws, AwsError};
 use aws_lambda_events::sqs::SqsBatchResponse;
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::config::timeout::TimeoutConfig;
-use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, Message, MessageSystemAttributeName};
+use aws_sdk_sqs::types::{
+    ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry, Message,
+    MessageSystemAttributeName,
+};
 use effects::Clock;
+use futures::{StreamExt, stream};
 use serde_json::{Map, Value, json};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::backlog::{Backlog, LONGEST_WAIT};
 use super::{Function, Handler};
 
 const BATCH_SIZE: i32 = 10;
@@ -53,15 +59,63 @@ impl Poller {
         handler: impl Handler<Event, Answer = SqsBatchResponse>,
         stopping: CancellationToken,
     ) {
+        let mut backlog = Backlog::new(self.function.concurrency);
         let mut batches = JoinSet::new();
-        while let Some(messages) = stopping.run_until_cancelled(self.next_batch()).await {
-            batches.spawn(self.clone().deliver(messages, handler.clone()));
-            while batches.try_join_next().is_some() {}
-            if batches.len() >= self.function.concurrency {
-                batches.join_next().await;
+        let invocation = |messages: Vec<Message>| {
+            let (poller, handler) = (self.clone(), handler.clone());
+            async move {
+                poller.deliver(&messages, handler).await;
+                messages
+            }
+        };
+        // A poll that was dropped could lose its messages for a while. As a stream's, it outlives each turn of the loop.
+        let mut polls = pin!(stream::repeat(()).then(|()| self.next_batch()));
+        loop {
+            while let Some(messages) = backlog.next_batch(BATCH_SIZE as usize) {
+                batches.spawn(invocation(messages));
+            }
+            tokio::select! {
+                biased;
+                () = stopping.cancelled() => break,
+                Some(ended) = batches.join_next() => backlog.finish(&ended.unwrap_or_default()),
+                Some(messages) = polls.next(), if backlog.has_room() => {
+                    let (now, later) = backlog.admit(messages);
+                    if !now.is_empty() {
+                        batches.spawn(invocation(now));
+                    }
+                    self.keep_hidden(&later).await;
+                }
             }
         }
         batches.join_all().await;
+    }
+
+    /// Keeps the queue from handing `messages` over again while they wait in the backlog.
+    async fn keep_hidden(&self, messages: &[Message]) {
+        if messages.is_empty() {
+            return;
+        }
+        let seconds = (LONGEST_WAIT + self.function.visibility()).as_secs() as i32;
+        let entries = messages
+            .iter()
+            .enumerate()
+            .filter_map(|(position, message)| {
+                ChangeMessageVisibilityBatchRequestEntry::builder()
+                    .id(position.to_string())
+                    .receipt_handle(message.receipt_handle()?)
+                    .visibility_timeout(seconds)
+                    .build()
+                    .ok()
+            });
+        let request = self
+            .sqs
+            .change_message_visibility_batch()
+            .queue_url(&self.url)
+            .set_entries(Some(entries.collect()));
+        if let Err(error) = request.send().await {
+            let error = AwsError::from_sdk("keep waiting messages hidden", &error);
+            tracing::warn!("{}: {error}", self.function.name);
+        }
     }
 
     /// Waits for messages. An outage is logged once, however long it lasts.
@@ -96,7 +150,7 @@ impl Poller {
     /// Deletes the messages that the function handled. The others come again.
     async fn deliver<Event>(
         self,
-        messages: Vec<Message>,
+        messages: &[Message],
         handler: impl Handler<Event, Answer = SqsBatchResponse>,
     ) {
         let event = json!({"Records": messages.iter().map(record).collect::<Vec<_>>()});

@@ -123,6 +123,50 @@ async fn batches_run_side_by_side_up_to_the_limit_and_finishing_waits_for_them()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_quiet_group_passes_the_backlog_of_noisy_ones_which_take_turns_and_lose_nothing() {
+    let function = Function {
+        concurrency: 16,
+        ..WORKER
+    };
+    let mut platform = platform().await;
+    let clock = platform.effects.clock;
+    let queue = platform
+        .queue::<String>(function)
+        .await
+        .unwrap()
+        .grouped_by(String::clone);
+    let (handled, mut log) = tokio::sync::mpsc::unbounded_channel();
+    platform.on_messages(function, &queue, async move |event: SqsEvent, _| {
+        let batch = Batch::<String>::read(event);
+        for (_, group) in &batch.messages {
+            handled
+                .send((group.clone(), clock.now().as_seconds()))
+                .unwrap();
+        }
+        sleep(Duration::from_secs(8)).await;
+        Ok::<_, Infallible>(batch.answer([]))
+    });
+    let _running = platform.launch();
+    for (group, count) in [("flood", 600), ("burst", 100), ("quiet", 1)] {
+        let messages = vec![(group.to_owned(), Duration::ZERO); count];
+        queue.send_all(messages).await.unwrap();
+        sleep(Duration::from_secs(1)).await;
+    }
+    sleep(Duration::from_mins(10)).await;
+
+    let mut starts = std::collections::HashMap::<_, Vec<_>>::new();
+    while let Ok((group, second)) = log.try_recv() {
+        starts.entry(group).or_default().push(second);
+    }
+    assert_eq!(starts["quiet"], [2]);
+    assert_eq!((starts["flood"].len(), starts["burst"].len()), (600, 100));
+    assert!(
+        starts["burst"].last() < starts["flood"].last(),
+        "{starts:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_schedule_fires_at_launch_and_outlives_a_failure() {
     let mut platform = platform().await;
     let (fired, mut firings) = tokio::sync::mpsc::unbounded_channel();
