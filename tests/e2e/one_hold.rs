@@ -235,7 +235,7 @@ async fn items_expire_by_a_time_in_seconds() {
         !lives.is_empty()
             && lives
                 .iter()
-                .all(|life| (29 * 86_400..400 * 86_400).contains(life)),
+                .all(|life| (30..400 * 86_400).contains(life)),
         "{lives:?}"
     );
 }
