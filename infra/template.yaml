@@ -31,6 +31,8 @@ Parameters:
   RunnerUpSeconds: *optional
   PlacementWindowSeconds: *optional
   TopK: *optional
+  WorthUsd: *optional
+  ModelCosts: *optional
   Fairness: *optional
   Candidates: *optional
   StationFilters: *optional
@@ -91,6 +93,8 @@ Globals:
         SUPERDISPATCH_RUNNER_UP_SECONDS: !Ref RunnerUpSeconds
         SUPERDISPATCH_PLACEMENT_WINDOW_SECONDS: !Ref PlacementWindowSeconds
         SUPERDISPATCH_TOP_K: !Ref TopK
+        SUPERDISPATCH_WORTH_USD: !Ref WorthUsd
+        SUPERDISPATCH_MODEL_COSTS: !Ref ModelCosts
         SUPERDISPATCH_FAIRNESS: !Ref Fairness
         SUPERDISPATCH_CANDIDATES: !Ref Candidates
         SUPERDISPATCH_STATION_FILTERS: !Ref StationFilters

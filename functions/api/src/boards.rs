@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use placement::{Board, BoardId};
+use placement::{Board, BoardId, Usd};
 use store::Quota;
 use utoipa_axum::routes;
 use wire::access::Refusal;
@@ -63,6 +63,7 @@ async fn opt_in(
     let BoardSettings {
         window_seconds,
         gather_seconds,
+        worth_usd,
     } = settings;
     for (name, seconds) in [
         ("windowSeconds", window_seconds.flatten()),
@@ -74,6 +75,8 @@ async fn opt_in(
             )));
         }
     }
+    let worth = worth_usd.flatten().map(Usd::worth).transpose();
+    let worth = worth.map_err(|error| ApiError::bad_request(format!("worthUsd {error}")))?;
     refuse_if_gone(&api, &id).await?;
     let opting_in = change_board(&api, &id, |stored| {
         let board = stored.unwrap_or_else(|| Board::new(id.clone(), api.now()));
@@ -81,6 +84,7 @@ async fn opt_in(
             enabled: true,
             window_seconds: window_seconds.unwrap_or(board.window_seconds),
             gather_seconds: gather_seconds.unwrap_or(board.gather_seconds),
+            worth_usd: worth_usd.map_or(board.worth_usd, |_| worth),
             ..board
         })
     });

@@ -154,7 +154,7 @@ impl Trainer {
             .await?
         {
             tracing::info!(
-                "train: model v{} workspace_cache from {} examples, and is the challenger",
+                "train: model v{} learnt from {} examples, and is the challenger",
                 model.version,
                 model.rows
             );

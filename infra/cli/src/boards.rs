@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use effects::Clock;
-use placement::Board;
+use placement::{Board, Usd};
 use wire::boards::{BoardList, BoardSettings, OneBoard};
 use wire::directory::Directory;
 
@@ -45,6 +45,12 @@ enum Command {
         /// How long ready cards are gathered, so that a burst is matched together: 0 to 30s
         #[arg(long, value_name = "SECONDS", value_parser = seconds)]
         gather: Option<u32>,
+        /// What a finished card is worth, in US dollars. Less saves model spend; more finishes more cards
+        #[arg(long, value_name = "USD", value_parser = Usd::parse_worth, allow_hyphen_values = true)]
+        worth: Option<Usd>,
+        /// Go back to the worth of SUPERDISPATCH_WORTH_USD
+        #[arg(long, conflicts_with = "worth")]
+        usual_worth: bool,
     },
     /// Opt a board out: its holds are cleared, and its window closes
     Remove {
@@ -79,11 +85,15 @@ pub async fn run(args: Args) -> Result<()> {
             window,
             usual_window,
             gather,
+            worth,
+            usual_worth,
         } => {
+            let worth_usd = (usual_worth || worth.is_some()).then_some(worth.map(Usd::get));
             let window_seconds = (usual_window || window.is_some()).then_some(window);
             one(Method::PUT, &board).await?.json(&BoardSettings {
                 window_seconds,
                 gather_seconds: gather,
+                worth_usd,
             })
         }
     };
@@ -123,13 +133,18 @@ pub fn table(boards: &[Board], names: &Names) -> String {
                 .window_seconds
                 .map_or("usual".to_owned(), |seconds| format!("{seconds}s")),
             format!("{}s", board.gather_seconds),
+            board
+                .worth_usd
+                .map_or("usual".to_owned(), |worth| worth.to_string()),
             when::relative(board.updated_at),
         ]
     };
     let if_empty =
         "No board is opted in. See `superdispatch boards available`, then `boards add NAME`.";
     output::table(
-        ["board", "name", "state", "window", "gather", "changed"],
+        [
+            "board", "name", "state", "window", "gather", "worth", "changed",
+        ],
         boards.iter().map(row),
         if_empty,
     )

@@ -28,6 +28,7 @@ pub fn decision(number: u32, card: u32, reason: Option<NoChoice>) -> Decision {
         hold_seconds: None,
         yielded: None,
         learned: None,
+        rationale: None,
     }
 }
 
@@ -51,6 +52,7 @@ fn member(name: &str, failed: &[Filter]) -> Candidate {
             .collect(),
         score: None,
         capable: None,
+        estimate: None,
         stage_history: None,
         policy: None,
     }

@@ -15,6 +15,7 @@ mod read;
 mod report;
 mod signals;
 mod upkeep;
+mod worth_settings;
 
 pub use dispatcher::{
     DispatchSettings, Dispatcher, Plan, PlannedCard, StartError, WhyError, suite,

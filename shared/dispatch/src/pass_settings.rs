@@ -5,6 +5,8 @@ use std::time::Duration;
 use placement::{HistoryRules, Rules, seconds};
 use settings::Reader;
 
+use crate::worth_settings::{read_model_costs, read_worth};
+
 /// How cards are placed, and how often.
 #[derive(Clone, Debug)]
 pub struct PassSettings {
@@ -51,6 +53,8 @@ impl PassSettings {
             min_proof: reader.choice("SUPERDISPATCH_MIN_PROOF", usual.min_proof),
             policy: reader.switch("SUPERDISPATCH_POLICY", usual.policy),
             history,
+            worth: read_worth(reader),
+            model_costs: read_model_costs(reader),
         };
         Self {
             rules,

@@ -205,7 +205,7 @@ impl Contender {
         let (rows, needed) = (self.rows, rules.min_rows);
         require(rows >= needed as usize, Closed::TooFewRows, || {
             format!(
-                "it workspace_cache from {rows} examples and needs {needed}: train again when there are more"
+                "it learnt from {rows} examples and needs {needed}: train again when there are more"
             )
         })
     }

@@ -1,6 +1,5 @@
 //! Runs the filters over a pool for one card, and ranks the agents that pass them all.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
@@ -8,9 +7,10 @@ use sha2::{Digest, Sha256};
 
 use crate::filters::{Check, Subject};
 use crate::pool::Member;
+use crate::ranking::{Contender, Contest, Job};
 use crate::{
-    AgentId, AgentState, BoardId, Candidate, Candidates, Filter, FilterResult, Ladder, Pool,
-    Rejection, Score, Terms, Time, Wait, Waiting,
+    AgentId, AgentState, BoardId, Candidate, Candidates, Card, Estimate, Filter, FilterResult,
+    Ladder, Pool, Rejection, Run, Score, Terms, Time, Wait, Waiting,
 };
 
 /// A waiting card names this many of the agents that it waits for, which keeps its item small.
@@ -21,6 +21,9 @@ const AGENTS_NAMED: usize = 12;
 pub(crate) struct Question<'a> {
     pub board: &'a BoardId,
     pub pool: &'a Pool,
+    pub card: &'a Card,
+    /// The card's attempts, if they were read.
+    pub runs: Option<&'a [Run]>,
     pub ladder: &'a Ladder,
     pub agents: &'a HashMap<AgentId, AgentState>,
     /// For an agent that the plan gives to some card: whether that card comes before this one.
@@ -34,6 +37,8 @@ pub(crate) struct Assessment {
     pub candidates: Candidates,
     /// The eligible, best first.
     pub ranked: Vec<AgentId>,
+    /// What that order was made from.
+    pub contest: Contest,
     /// The members that are eligible, or will be once something passes.
     pub hopefuls: Vec<AgentId>,
     /// The least that one of those who are not eligible yet is waiting for.
@@ -43,67 +48,91 @@ pub(crate) struct Assessment {
     verdict: OnceLock<String>,
 }
 
-/// Better first: each term in turn, then the lower id.
-fn by_score((id, terms): &(&AgentId, Terms), (other_id, other): &(&AgentId, Terms)) -> Ordering {
-    let record = |terms: &Terms| terms.stage_record.unwrap_or_default();
-    (record(other).total_cmp(&record(terms)))
-        .then(other.success_rate.total_cmp(&terms.success_rate))
-        .then(
-            other
-                .since_last_dispatch_s
-                .cmp(&terms.since_last_dispatch_s),
-        )
-        .then(id.cmp(other_id))
+/// What all the filters together say of one member.
+struct Screening {
+    filters: Vec<FilterResult>,
+    /// The most that it waits for.
+    wait: Option<Wait>,
+    /// The rejections that waiting will not lift.
+    lasting: Vec<Filter>,
+}
+
+fn screen(subject: &Subject) -> Screening {
+    let mut screening = Screening {
+        filters: Vec::with_capacity(12),
+        wait: None,
+        lasting: Vec::new(),
+    };
+    for (filter, check) in subject.checks() {
+        screening.filters.push(match check {
+            Check::Unlisted | Check::Pass => FilterResult::passed(filter),
+            Check::NotNow(on) => {
+                screening.wait = screening.wait.max(Some(on));
+                FilterResult::rejected(filter, Vec::new())
+            }
+            Check::Never(missing) => {
+                screening.lasting.push(filter);
+                FilterResult::rejected(filter, missing)
+            }
+        });
+    }
+    screening
 }
 
 impl Question<'_> {
     pub fn assess(self) -> Assessment {
         let unread = AgentState::default();
-        let (mut hopefuls, mut waits, mut lasting, mut eligible) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let job = self.job();
+        let mut able = Vec::new();
+        let mut contenders = Vec::new();
+        let mut waits = Vec::new();
+        let mut lasting = Vec::new();
         let mut detailed = Vec::with_capacity(self.pool.members.len());
-        for member in &self.pool.members {
-            let subject = self.subject(member, &unread);
-            let (mut filters, mut wait, lasting_before) =
-                (Vec::with_capacity(12), None, lasting.len());
-            for (filter, check) in subject.checks() {
-                filters.push(match check {
-                    Check::Unlisted | Check::Pass => FilterResult::passed(filter),
-                    Check::NotNow(on) => {
-                        wait = wait.max(Some(on));
-                        FilterResult::rejected(filter, Vec::new())
-                    }
-                    Check::Never(missing) => {
-                        lasting.push((member.id().clone(), filter));
-                        FilterResult::rejected(filter, missing)
-                    }
-                });
-            }
-            if lasting.len() == lasting_before {
-                hopefuls.push(member.id().clone());
-                waits.extend(wait);
-                if wait.is_none() {
-                    eligible.push((detailed.len(), (member.id(), self.terms(&subject))));
+        for (index, member) in self.pool.members.iter().enumerate() {
+            let subject = Subject {
+                fits_a_trial: job.is_ordinary(),
+                ..self.subject(member, &unread)
+            };
+            let screening = screen(&subject);
+            if screening.lasting.is_empty() {
+                able.push(index);
+                match screening.wait {
+                    Some(wait) => waits.push(wait),
+                    None => contenders.push(self.contender(index, &subject, &job)),
                 }
             }
-            let (candidate, policy) = (member.identity.clone(), subject.policy_verdict());
+            let id = std::iter::repeat(member.id().clone());
+            lasting.extend(id.zip(screening.lasting));
             let record = Candidate {
-                candidate,
-                filters,
+                candidate: member.identity.clone(),
+                filters: screening.filters,
                 score: None,
+                estimate: None,
                 capable: None,
                 stage_history: member.history,
-                policy,
+                policy: subject.policy_verdict(),
             };
             detailed.push((member.position, record));
         }
 
-        eligible.sort_by(|(_, one), (_, other)| by_score(one, other));
-        for (total, (index, (_, terms))) in (1..).zip(eligible.iter().rev()) {
-            detailed[*index].1.score = Some(Score {
-                total,
-                terms: *terms,
-            });
+        let hopefuls = able
+            .iter()
+            .map(|index| self.pool.members[*index].id().clone());
+        let hopefuls = hopefuls.collect();
+        let contest = Contest {
+            job,
+            contenders,
+            able,
+            forecast: self.pool.forecast.clone(),
+            now: self.now,
+        };
+        let order = contest.order();
+        let ranked = order.iter().map(|it| it.contender.agent.clone()).collect();
+        for (total, placed) in (1..).zip(order.into_iter().rev()) {
+            let (_, record) = &mut detailed[placed.contender.member];
+            let terms = placed.contender.terms;
+            record.score = Some(Score { total, terms });
+            record.estimate = placed.estimate.map(Estimate::rounded);
         }
         detailed.extend(self.pool.notable_outsiders.iter().cloned());
         detailed.sort_by_key(|(position, _)| *position);
@@ -113,15 +142,19 @@ impl Question<'_> {
                 history_read: self.pool.history_read,
                 detailed,
             },
-            ranked: eligible
-                .into_iter()
-                .map(|(_, (id, _))| id.clone())
-                .collect(),
+            ranked,
+            contest,
             hopefuls,
             wait: waits.into_iter().min(),
             lasting,
             verdict: OnceLock::new(),
         }
+    }
+
+    /// What about the card bears on the order of its agents.
+    pub fn job(&self) -> Job {
+        let usual_priority = self.pool.forecast.as_ref().map(|it| it.usual_priority);
+        Job::of(self.card, self.runs, usual_priority, self.now)
     }
 
     pub fn subject<'a>(&'a self, member: &'a Member, unread: &'a AgentState) -> Subject<'a> {
@@ -134,20 +167,42 @@ impl Question<'_> {
             state: state.unwrap_or(unread),
             needs: &self.pool.stage.needs,
             ladder: self.ladder,
+            form: self.pool.form_of(member),
+            fits_a_trial: false,
             taken,
             now: self.now,
         }
     }
 
-    fn terms(&self, Subject { member, state, .. }: &Subject) -> Terms {
-        Terms {
-            stage_record: member.history.map(|history| history.stage_record),
-            success_rate: state.tally(self.board).success_rate(),
-            since_last_dispatch_s: member
-                .load
-                .last_seen
-                .map_or(Terms::NEVER_DISPATCHED, |at| self.now.since(at).as_secs()),
+    fn contender(&self, index: usize, subject: &Subject, job: &Job) -> Contender {
+        let Subject { member, state, .. } = subject;
+        let holds = state.tally(self.board);
+        let last_seen = member.load.last_seen;
+        let idle_for = last_seen.map(|at| self.now.since(at).as_secs());
+        Contender {
+            agent: member.id().clone(),
+            member: index,
+            repeats_model: self.repeats_model(member, job),
+            terms: Terms {
+                stage_record: member.history.map(|history| history.stage_record),
+                success_rate: holds.success_rate(),
+                since_last_dispatch_s: idle_for.unwrap_or(Terms::NEVER_DISPATCHED),
+            },
+            holds,
+            // A cached roster may not show its latest run yet.
+            active_at: last_seen.max(state.working_at).max(holds.last_held_at),
         }
+    }
+
+    /// Whether `member`, or another agent of its model, has failed the card.
+    fn repeats_model(&self, member: &Member, job: &Job) -> bool {
+        let Some(model) = self.pool.model_of(member) else {
+            return job.was_failed_by(member.id());
+        };
+        job.failures.iter().any(|failure| {
+            let usual = || self.pool.model_of(self.pool.member(&failure.agent)?);
+            failure.model.as_deref() == Some(model) || usual() == Some(model)
+        })
     }
 }
 

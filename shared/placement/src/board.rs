@@ -62,6 +62,12 @@ pub struct Card {
     pub priority: f64,
     /// Its due date.
     pub due_at: Option<Time>,
+    /// The ids of its labels.
+    pub labels: Vec<String>,
+    /// The id of its project.
+    pub project: Option<String>,
+    /// Why it waits for a person, if it does: `repeated-failure`, `review`, and so on.
+    pub needs_human: Option<String>,
     /// When it was made.
     pub created_at: Option<Time>,
     /// When it came to its stage.
@@ -156,8 +162,7 @@ pub struct BoardSnapshot {
 }
 
 /// One agent's attempt at a card.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     /// Its id.
     pub run_id: RunId,
@@ -169,6 +174,12 @@ pub struct Run {
     pub started_at: Option<Time>,
     /// How it ended, if it has: `completed`, `crashed`, and so on.
     pub outcome: Option<String>,
+    /// When it ended.
+    pub ended_at: Option<Time>,
+    /// Its cost as it was reported. [`Run::known_cost`] says whether to believe that.
+    pub cost_usd: Option<f64>,
+    /// The model that it used.
+    pub model: Option<String>,
 }
 
 /// A hold to ask for.

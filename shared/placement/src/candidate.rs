@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 use utoipa::ToSchema;
 
-use crate::{AgentId, PrincipalId, StageHistory, StationId};
+use crate::{AgentId, Estimate, PrincipalId, StageHistory, StationId};
 
 /// The filters, in the order in which they run.
 #[derive(
@@ -62,6 +62,8 @@ pub enum Filter {
     Accepted,
     /// No operator has drained it. Listed only when it rejects.
     Drain,
+    /// It is not benched for failing again and again, or this card is its trial. Listed only when it rejects.
+    Bench,
 }
 
 /// Why a filter rejected an agent.
@@ -103,6 +105,7 @@ pub enum Rejection {
     PassedOver,
     HoldRefused,
     Drained,
+    Benched,
 }
 
 impl Filter {
@@ -126,6 +129,7 @@ impl Filter {
             Self::PassedOver => Rejection::PassedOver,
             Self::Accepted => Rejection::HoldRefused,
             Self::Drain => Rejection::Drained,
+            Self::Bench => Rejection::Benched,
         }
     }
 
@@ -200,7 +204,7 @@ pub struct Identity {
     pub source: Option<Source>,
 }
 
-/// The terms of a score. They are compared in turn, not summed, and higher wins.
+/// The terms of a score. In a lane with no records they are compared in turn, not summed, and higher wins.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Terms {
@@ -259,6 +263,9 @@ pub struct Candidate {
     pub filters: Vec<FilterResult>,
     /// Present if it passed them all.
     pub score: Option<Score>,
+    /// What its run was expected to bring, if it passed them all and the lane has records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
     /// Only outside the candidate set: whether it has the stage's capabilities.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capable: Option<bool>,
@@ -336,6 +343,7 @@ impl Listed {
             },
             filters: vec![FilterResult::rejected(Filter::Roster, Vec::new())],
             score: None,
+            estimate: None,
             capable: Some(self.capable),
             stage_history: history_read.then_some(StageHistory::NEUTRAL),
             policy: None,

@@ -5,11 +5,14 @@ use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rejection, RunId, StageKey, Time,
+    AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rationale, Rejection, RunId, StageKey,
+    Time,
 };
 
-/// The name of the rules that this release places by.
+/// The name of the rules that place in a lane with no records.
 pub const POLICY: &str = "fair-match-stage-success-lru@1";
+/// The name of the rules that place by a lane's records.
+pub const VALUE_POLICY: &str = "fair-match-expected-value@1";
 
 /// The capabilities that a stage asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -239,6 +242,9 @@ pub struct Decision {
     /// Present if a model was asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learned: Option<Learned>,
+    /// Why the chosen agent won.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rationale: Option<Rationale>,
 }
 
 /// The fields that a decision gains when it ends.

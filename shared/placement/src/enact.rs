@@ -8,9 +8,8 @@ use crate::assess::Question;
 use crate::change::Draft;
 use crate::rules::{DOUBT, PROBATION_HOLD_SECONDS, seconds};
 use crate::{
-    Action, AgentId, Card, Change, Decision, DecisionId, EventKind, Evidence, HoldRequest, Learned,
-    Lease, NoChoice, OpenHold, POLICY, Plan, Snapshot, Standing, Step, TierName, Time, Visit,
-    Waiting,
+    Action, AgentId, Card, Change, Decision, DecisionId, EventKind, Evidence, HoldRequest, Lease,
+    NoChoice, OpenHold, POLICY, Plan, Snapshot, Standing, Step, TierName, Time, Visit, Waiting,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -44,19 +43,9 @@ impl Plan {
             } => {
                 let taken_earlier =
                     |agent: &AgentId| self.turn_of.get(agent).map(|turn| *turn < step.turn);
-                let suffix = learned
-                    .as_ref()
-                    .and_then(Learned::policy_suffix)
-                    .unwrap_or_default();
-                let (policy, yielded, learned) = (
-                    format!("{POLICY}{suffix}"),
-                    yielded.clone(),
-                    learned.clone(),
-                );
                 let decision = Decision {
-                    policy,
-                    yielded,
-                    learned,
+                    yielded: yielded.clone(),
+                    learned: learned.clone(),
                     ..decision()
                 };
                 draft.hold(
@@ -101,6 +90,7 @@ fn blank_decision(id: DecisionId, step: &Step, card: &Card, question: &Question)
         hold_seconds: None,
         yielded: None,
         learned: None,
+        rationale: None,
     }
 }
 
@@ -166,12 +156,14 @@ impl Draft<'_> {
             decision_id: ladder_id,
         };
         self.send(Some((decision.id.clone(), request)));
-        let decision = Decision {
+        let mut decision = Decision {
             chosen: Some(agent_id.clone()),
             hold_seconds: Some(length),
             ..decision
         };
-        self.change.decision = Some((decision, question.assess().candidates));
+        let assessment = question.assess();
+        assessment.contest.explain(&mut decision);
+        self.change.decision = Some((decision, assessment.candidates));
         Some(())
     }
 

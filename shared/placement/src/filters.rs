@@ -3,6 +3,7 @@
 use strum::IntoEnumIterator;
 
 use crate::pool::{Member, PolicyFact};
+use crate::ranking::Form;
 use crate::{AgentState, Filter, Ladder, Needs, PolicyVerdict, Time, Wait};
 
 /// One member, with all that filters may know about it for one card.
@@ -11,6 +12,10 @@ pub(crate) struct Subject<'a> {
     pub state: &'a AgentState,
     pub needs: &'a Needs,
     pub ladder: &'a Ladder,
+    /// Absent in a lane with no records.
+    pub form: Option<Form>,
+    /// Whether the card can be risked on a benched agent.
+    pub fits_a_trial: bool,
     /// Whether it has a live lease, or an earlier card of the same plan gets it.
     pub taken: bool,
     pub now: Time,
@@ -68,6 +73,7 @@ impl Subject<'_> {
             Filter::PassedOver => never_if(self.ladder.passed_over.contains(self.member.id())),
             Filter::Accepted => self.accepted(),
             Filter::Drain => self.drain(),
+            Filter::Bench => self.bench(),
         }
     }
 
@@ -172,6 +178,14 @@ impl Subject<'_> {
             NotNow(Wait::Refusals)
         } else {
             Unlisted
+        }
+    }
+
+    fn bench(&self) -> Check {
+        match self.form {
+            Some(Form::DueForTrial) if self.fits_a_trial => Unlisted,
+            Some(Form::Benched | Form::DueForTrial) => never_if(true),
+            _ => Unlisted,
         }
     }
 

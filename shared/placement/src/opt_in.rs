@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{BoardId, Time};
+use crate::{BoardId, Time, Usd};
 
 /// An operator's order to stop for a while: a pause of placing, or a drain of one agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -40,6 +40,9 @@ pub struct Board {
     /// How long `card.ready` events are gathered, so that a burst is matched together.
     #[serde(default)]
     pub gather_seconds: u32,
+    /// What a finished card is worth, if that was set by hand. Cost then decides in all its lanes.
+    #[serde(default)]
+    pub worth_usd: Option<Usd>,
     /// Its pause.
     pub paused: Option<Stop>,
 }
@@ -54,6 +57,7 @@ impl Board {
             updated_at: now,
             window_seconds: None,
             gather_seconds: 0,
+            worth_usd: None,
             paused: None,
         }
     }

@@ -188,6 +188,7 @@ impl Snapshot {
                 std::ptr::from_ref(question.pool),
                 &ladder.passed_over,
                 &ladder.refused,
+                question.job(),
             );
             let (assessment, fixed_action) = (assessed.entry(same_answers))
                 .or_insert_with(|| {

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::ranking::{Forecast, Form, Sources};
 use crate::{
-    AgentEligibility, AgentId, Candidate, DirectLoad, Eligibility, Identity, LaneHistory, Limit,
-    Listed, Needs, Objections, PolicyAnswer, PrincipalId, RosterRow, Rules, Source, Stage,
-    StageHistory, Station, StationId, Time,
+    AgentEligibility, AgentId, BoardRecords, Candidate, DirectLoad, Eligibility, Identity,
+    LaneHistory, Limit, Listed, Mean, ModelPriors, Needs, Objections, PolicyAnswer, PrincipalId,
+    RosterRow, Rules, Source, Stage, StageHistory, Station, StationId, Time, Usd,
 };
 
 const HEARTBEAT_MAX_AGE: Duration = Duration::from_hours(1);
@@ -79,6 +80,8 @@ pub(crate) struct Member {
     /// Where it is in the workspace.
     pub position: usize,
     pub identity: Identity,
+    /// The model that the registry gives for its station.
+    pub station_model: Option<String>,
     pub objections: Objections,
     pub load: Load,
     /// The stage's needs that its station fails, if the registry was read.
@@ -109,6 +112,8 @@ pub struct Pool {
     pub(crate) members: Vec<Member>,
     /// The outsiders that have a roster row or past runs, by position.
     pub(crate) notable_outsiders: Vec<(usize, Candidate)>,
+    /// Absent if the lane has no records.
+    pub(crate) forecast: Option<Arc<Forecast>>,
 }
 
 /// For each principal its first enabled row, else its first.
@@ -178,16 +183,18 @@ impl Pool {
                 ));
                 continue;
             };
-            let unmet = signals.stations.map(|stations| {
-                stage.needs.unmet_by(
-                    identity.station_id.as_ref().and_then(|id| stations.get(id)),
-                    rules.min_proof,
-                )
-            });
+            let station = (signals.stations.zip(identity.station_id.as_ref()))
+                .and_then(|(stations, id)| stations.get(id));
+            let unmet = signals
+                .stations
+                .map(|_| stage.needs.unmet_by(station, rules.min_proof));
+            let station_model =
+                station.and_then(|station| Some(station.model.as_ref()?.id.clone()));
             let objections = agent.objections;
             members.push(Member {
                 position,
                 identity,
+                station_model,
                 objections,
                 load,
                 unmet,
@@ -201,7 +208,41 @@ impl Pool {
             history_read: signals.history.is_some(),
             members,
             notable_outsiders,
+            forecast: None,
         }
+    }
+
+    /// Turns ranking by results on, if the lane has records. `worth` is the board's own, if it has one.
+    pub fn apply_records(
+        &mut self,
+        records: &BoardRecords,
+        priors: &ModelPriors,
+        worth: Option<Usd>,
+        rules: &Rules,
+        now: Time,
+    ) {
+        let Some(lane) = records.lanes.get(&self.stage.key) else {
+            return;
+        };
+        let sources = Sources {
+            lane,
+            priors,
+            rules,
+            now,
+        };
+        let prospect = |member: &Member| {
+            let mut prospect = sources.prospect(member.id(), member.station_model.as_deref());
+            if let Some(history) = member.history {
+                prospect.heed_verdicts(Mean {
+                    sum: history.passes,
+                    weight: history.verdicts.into(),
+                });
+            }
+            prospect
+        };
+        let prospects = self.members.iter().map(prospect).collect();
+        let forecast = Forecast::new(&sources, prospects, worth, records.usual_priority);
+        self.forecast = Some(Arc::new(forecast));
     }
 
     /// Takes its list of the workspace from `known`, or adds it there, so that equal lists are kept once.
@@ -244,6 +285,24 @@ impl Pool {
                 PolicyFact::Answered,
             );
         }
+    }
+
+    /// `None` if the lane has no records.
+    pub(crate) fn form_of(&self, member: &Member) -> Option<Form> {
+        Some(self.forecast.as_ref()?.prospects[self.index_of(member)].form)
+    }
+
+    /// The model that `member` last ran here, or else its station's.
+    pub(crate) fn model_of<'a>(&'a self, member: &'a Member) -> Option<&'a str> {
+        match &self.forecast {
+            Some(forecast) => forecast.prospects[self.index_of(member)].model.as_deref(),
+            None => member.station_model.as_deref(),
+        }
+    }
+
+    fn index_of(&self, member: &Member) -> usize {
+        self.members
+            .partition_point(|other| other.position < member.position)
     }
 
     pub(crate) fn member(&self, agent: &AgentId) -> Option<&Member> {

@@ -1,10 +1,12 @@
 //! What an operator can tune, and the timings that the hold protocol rests on.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use primitives::seconds;
 use strum::{Display, EnumString, VariantNames};
 
+use crate::Usd;
 use crate::station::Proof;
 
 /// A write to SuperPipeline is sent within this long of being planned, or not at all.
@@ -76,6 +78,20 @@ pub struct Rules {
     pub policy: bool,
     /// How past runs count.
     pub history: HistoryRules,
+    /// What a finished card is worth on a board that does not say.
+    pub worth: Usd,
+    /// What a run of each of these models costs, whatever its runs report.
+    pub model_costs: BTreeMap<String, Usd>,
+}
+
+impl Rules {
+    /// What an operator says that a run of `model` costs. Its name may be written in any case.
+    pub fn stated_cost(&self, model: Option<&str>) -> Option<f64> {
+        let model = model?;
+        let mut costs = self.model_costs.iter();
+        let (_, cost) = costs.find(|(name, _)| name.eq_ignore_ascii_case(model))?;
+        Some(cost.get())
+    }
 }
 
 impl Default for Rules {
@@ -94,6 +110,8 @@ impl Default for Rules {
                 min_sample: 3,
                 half_life_days: 7,
             },
+            worth: Usd::DEFAULT_WORTH,
+            model_costs: BTreeMap::new(),
         }
     }
 }

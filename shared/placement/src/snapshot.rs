@@ -139,6 +139,8 @@ impl Snapshot {
         Some(Question {
             board: &card.board_id,
             pool,
+            card: seen.card()?,
+            runs: seen.runs.as_deref(),
             ladder: &seen.state.ladder,
             agents: &self.agents,
             taken_earlier: &|_| None,

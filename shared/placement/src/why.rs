@@ -328,6 +328,7 @@ fn cure(filter: Filter, missing: &[String]) -> String {
         Filter::PassedOver => "the card is queued again",
         Filter::Accepted => "SuperPipeline's refusal of it lapses",
         Filter::Drain => "its drain is lifted",
+        Filter::Bench => "one of its runs succeeds, which ends its time on the bench",
     };
     text.to_owned()
 }

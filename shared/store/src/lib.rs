@@ -10,6 +10,7 @@ pub mod format;
 pub mod models;
 pub mod notes;
 mod quota;
+pub mod records;
 mod states;
 pub mod stats;
 pub mod suggestions;

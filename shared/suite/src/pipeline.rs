@@ -1,11 +1,12 @@
 //! SuperPipeline: boards, cards, eligibility, load and the placement window.
 
+mod attempts;
 mod board;
 mod eligibility;
 mod snapshot;
 
 use http::Method;
-use placement::{AgentId, BoardId, Card, CardRef, DirectLoad, Eligibility, Run, Time};
+use placement::{AgentId, BoardId, Card, CardRef, DirectLoad, Eligibility, Time};
 use serde::{Deserialize, Serialize};
 
 pub use self::board::Keep;
@@ -78,20 +79,6 @@ impl Suite {
             .send(Call::get("read the card", card_path(card, "")))
             .await?;
         Ok(reply.json::<Body>()?.card.into())
-    }
-
-    /// A card's runs, oldest first.
-    pub async fn attempts(&self, card: &CardRef) -> Result<Vec<Run>, SuiteError> {
-        #[derive(Deserialize)]
-        struct Body {
-            // A run is found by its place in the list, so a list with a row left out would mislead.
-            attempts: Vec<Run>,
-        }
-        let reply = self
-            .pipeline
-            .send(Call::get("read the attempts", card_path(card, "/attempts")))
-            .await?;
-        Ok(reply.json::<Body>()?.attempts)
     }
 
     /// Which agents of the workspace could claim a card.

@@ -34,10 +34,20 @@ pub struct BoardSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(maximum = 30)]
     pub gather_seconds: Option<u32>,
+    /// What a finished card is worth, in US dollars. Null goes back to the usual worth.
+    #[serde(
+        default,
+        deserialize_with = "present",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schema(value_type = Option<f64>, minimum = 0.01, maximum = 1000000)]
+    pub worth_usd: Option<Option<f64>>,
 }
 
 /// Tells a null from a field that is left out.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<u32>>, D::Error> {
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
 }
 

@@ -181,6 +181,9 @@ fn a_run_is_found_by_its_id_or_else_as_the_claimants_first_since_the_decision() 
         agent_id: "oak".into(),
         started_at: None,
         outcome: outcome.map(Into::into),
+        ended_at: None,
+        cost_usd: None,
+        model: None,
     };
     let attempts = [
         run("1", Some("crashed")),

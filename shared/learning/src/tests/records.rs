@@ -23,6 +23,7 @@ pub fn candidates(eligible: &[(AgentId, Terms)], rejected: &[(AgentId, Filter)])
         filters: vec![result],
         score,
         capable: None,
+        estimate: None,
         stage_history: None,
         policy: None,
     };
@@ -83,5 +84,6 @@ pub fn decision(number: u32, chosen: &AgentId, status: Status, by: Option<&Agent
         hold_seconds: None,
         yielded: None,
         learned: None,
+        rationale: None,
     }
 }

@@ -3,4 +3,7 @@
 mod decisions;
 mod filters;
 mod holds;
+mod past;
+mod ranking;
+mod records;
 mod scene;

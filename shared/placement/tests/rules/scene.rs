@@ -44,6 +44,9 @@ pub struct Scene {
     pub agents: Vec<Agent>,
     pub stations: Option<HashMap<StationId, Station>>,
     pub history: Option<LaneHistory>,
+    pub records: BoardRecords,
+    pub priors: ModelPriors,
+    pub worth: Option<Usd>,
     pub has_no_policy: bool,
     pub placing: bool,
     pub cards: BTreeMap<CardRef, Card>,
@@ -92,6 +95,9 @@ impl Scene {
             agents: (0..).zip(names).map(agent).collect(),
             stations: None,
             history: None,
+            records: BoardRecords::default(),
+            priors: ModelPriors::default(),
+            worth: None,
             has_no_policy: false,
             placing: true,
             cards: BTreeMap::new(),
@@ -119,6 +125,9 @@ impl Scene {
             state: "submitted".into(),
             priority: 0.0,
             due_at: None,
+            labels: Vec::new(),
+            project: None,
+            needs_human: None,
             created_at: Some(self.now),
             stage_since: Some(self.now),
             state_since: Some(self.now),
@@ -154,6 +163,9 @@ impl Scene {
             agent_id: agent.into(),
             started_at: Some(now),
             outcome: None,
+            ended_at: None,
+            cost_usd: None,
+            model: None,
         });
     }
 
@@ -198,6 +210,13 @@ impl Scene {
             history: self.history.as_ref(),
         };
         let mut pool = Pool::new(stage, &eligibility, signals, &self.rules, self.now);
+        pool.apply_records(
+            &self.records,
+            &self.priors,
+            self.worth,
+            &self.rules,
+            self.now,
+        );
         if self.rules.policy {
             let of = |principal: &PrincipalId| {
                 self.agents

@@ -34,6 +34,9 @@ pub(super) fn card(world: &World, id: &CardRef) -> placement::Card {
         state: <&str>::from(card.state).into(),
         priority: card.card.priority,
         due_at: card.card.due_at,
+        labels: Vec::new(),
+        project: None,
+        needs_human: None,
         created_at: Some(card.created_at),
         stage_since: Some(card.stage_since),
         state_since: Some(card.state_since),
@@ -71,6 +74,9 @@ pub(super) fn attempts(world: &World, id: &CardRef) -> Vec<placement::Run> {
         agent_id: run.agent.clone(),
         started_at: Some(run.started_at),
         outcome: run.end.map(|(_, ending)| ending.outcome().into()),
+        ended_at: run.end.map(|(at, _)| at),
+        cost_usd: Some(run.reported_cost()),
+        model: run.model.clone(),
     });
     runs.collect()
 }

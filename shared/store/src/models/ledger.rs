@@ -161,15 +161,15 @@ impl Store {
         &self,
         ledger: &mut Ledger,
         through: Position,
-        workspace_cache: &[Lesson],
+        learnt: &[Lesson],
     ) -> Result<bool, StoreError> {
         ledger.through = Some(through);
-        ledger.progress.examples += workspace_cache
+        ledger.progress.examples += learnt
             .iter()
             .filter(|lesson| lesson.example.is_some())
             .count();
-        let chunk = (!workspace_cache.is_empty())
-            .then(|| Write::put(item(&lessons::key(ledger, through), &workspace_cache)));
+        let chunk =
+            (!learnt.is_empty()).then(|| Write::put(item(&lessons::key(ledger, through), &learnt)));
         self.save_ledger_with(ledger, Vec::from_iter(chunk)).await
     }
 

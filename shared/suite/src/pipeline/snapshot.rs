@@ -84,6 +84,12 @@ pub(super) struct CardRow {
     due_at: Option<Time>,
     #[serde(default, deserialize_with = "or_none")]
     created_at: Option<Time>,
+    #[serde(default, deserialize_with = "or_none")]
+    labels: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "or_none")]
+    project_id: Option<String>,
+    #[serde(default, deserialize_with = "or_none")]
+    needs_human: Option<NeedsHuman>,
     stage_since: Option<Time>,
     state_since: Option<Time>,
     archived_at: Option<IgnoredAny>,
@@ -96,6 +102,11 @@ pub(super) struct CardRow {
     reservation: Option<Hold>,
 }
 
+#[derive(Deserialize)]
+struct NeedsHuman {
+    reason: String,
+}
+
 impl From<CardRow> for Card {
     fn from(row: CardRow) -> Self {
         let blocked = row.blocked_by.is_some_and(|blockers| !blockers.is_empty());
@@ -106,6 +117,9 @@ impl From<CardRow> for Card {
             state: row.state,
             priority: row.priority.unwrap_or_default(),
             due_at: row.due_at,
+            labels: row.labels.unwrap_or_default(),
+            project: row.project_id,
+            needs_human: row.needs_human.map(|needs| needs.reason),
             created_at: row.created_at,
             stage_since: row.stage_since,
             state_since: row.state_since,
