@@ -4,6 +4,7 @@
 //!
 //! Each SDK call sits behind a boxed future, so that its code is compiled here once and not in every caller.
 
+mod retry;
 mod clients;
 mod error;
 mod item;
@@ -20,6 +21,7 @@ pub use error::AwsError;
 pub use item::{Attribute, Item, Key};
 pub use query::{Index, Page, Query};
 pub use queue::{Batch, Queue};
+pub use retry::Tried;
 pub use schema::Schema;
 pub use table::{Consistency, Table};
 pub use write::{Write, Written};

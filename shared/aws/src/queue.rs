@@ -9,13 +9,15 @@ use futures::future::BoxFuture;
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use backon::ConstantBuilder;
 
 use crate::table::built;
 use crate::{Aws, AwsError};
+use crate::retry::{Tried, retry};
 
 const MAX_MESSAGES_A_SEND: usize = 10;
 const MAX_DELAY_SECONDS: u128 = 900;
-const TRIES: u32 = 3;
+const RESENDS: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(2);
 
 /// A queue of `M`s, as JSON.
 #[derive(Clone, Debug)]
@@ -109,33 +111,33 @@ impl<M: Serialize> Queue<M> {
 fn send_batch<'a>(
     client: &'a Client,
     url: &'a str,
-    mut unsent: Vec<SendMessageBatchRequestEntry>,
+    entries: Vec<SendMessageBatchRequestEntry>,
 ) -> BoxFuture<'a, Result<(), AwsError>> {
+    let sending = move || format!("send to queue {url}");
+    let attempt = move |(mut unsent, _): (Vec<SendMessageBatchRequestEntry>, String)| async move {
+        let request = client
+            .send_message_batch()
+            .queue_url(url)
+            .set_entries(Some(unsent.clone()));
+        // A 200 can hide failed entries.
+        let failed = request
+            .send()
+            .await
+            .map_err(|error| AwsError::from_sdk(sending(), &error))?
+            .failed;
+        let Some(first) = failed.first() else {
+            return Ok(Tried::Done(()));
+        };
+        let message = first.message().unwrap_or("no message");
+        let cause = format!("{}: {message}", first.code);
+        unsent.retain(|entry| failed.iter().any(|failure| failure.id == entry.id));
+        Ok(Tried::Again((unsent, cause)))
+    };
     Box::pin(async move {
-        let sending = || format!("send to queue {url}");
-        let mut cause = String::new();
-        for _ in 0..TRIES {
-            let request = client
-                .send_message_batch()
-                .queue_url(url)
-                .set_entries(Some(unsent.clone()));
-            // A 200 can hide failed entries.
-            let failed = request
-                .send()
-                .await
-                .map_err(|error| AwsError::from_sdk(sending(), &error))?
-                .failed;
-            let Some(first) = failed.first() else {
-                return Ok(());
-            };
-            cause = format!(
-                "{}: {}",
-                first.code,
-                first.message().unwrap_or("no message")
-            );
-            unsent.retain(|entry| failed.iter().any(|failure| failure.id == entry.id));
+        match retry(RESENDS, (entries, String::new()), attempt).await? {
+            Tried::Done(()) => Ok(()),
+            Tried::Again((_, cause)) => Err(AwsError::new(sending(), cause)),
         }
-        Err(AwsError::new(sending(), cause))
     })
 }
 

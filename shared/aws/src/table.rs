@@ -1,7 +1,6 @@
 //! A DynamoDB table, and reading it by key.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, WriteRequest};
@@ -10,14 +9,12 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use crate::retry::{RACED, THROTTLED, Tried, jittered, retry};
 use crate::{Aws, AwsError, Item, Key};
 
 const MAX_KEYS_A_READ: usize = 100;
 const MAX_ITEMS_A_WRITE: usize = 25;
 const BATCHES_IN_FLIGHT: usize = 8;
-/// How often conflicts, throttling and unprocessed items are tried again, which the SDK leaves to us.
-pub(crate) const TRIES: u32 = 7;
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
 
 /// Whether a read must see every write that was answered before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,11 +58,31 @@ impl Table {
         format!("write to table {}", self.name)
     }
 
-    /// Waits before try number `attempt`, with jitter so that two writers that collided part.
-    pub(crate) async fn pause_before(&self, attempt: u32) {
-        if attempt > 0 {
-            tokio::time::sleep((FIRST_PAUSE * (1 << attempt)).mul_f64(self.chance.draw())).await;
-        }
+    /// Calls `attempt` again while DynamoDB is busy. `None` means that it stayed so.
+    pub(crate) async fn retry_throttled<T, Left: Default, F>(
+        &self,
+        first: Left,
+        attempt: impl Fn(Left) -> F,
+    ) -> Result<Option<T>, AwsError>
+    where
+        F: Future<Output = Result<Tried<T, Left>, AwsError>>,
+    {
+        let pauses = jittered(THROTTLED, &self.chance);
+        Ok(retry(pauses, first, attempt).await?.done())
+    }
+
+    /// Calls `attempt`, which reads an item and writes it if it is unchanged, again while other writers come first.
+    /// `None` means that they always did.
+    pub async fn retry_races<T, Left: Default, E, F>(
+        &self,
+        first: Left,
+        attempt: impl Fn(Left) -> F,
+    ) -> Result<Option<T>, E>
+    where
+        F: Future<Output = Result<Tried<T, Left>, E>>,
+    {
+        let pauses = jittered(RACED, &self.chance);
+        Ok(retry(pauses, first, attempt).await?.done())
     }
 
     /// The item at `key`, read consistently.
@@ -108,44 +125,33 @@ impl Table {
         keys: &'a [Key],
         consistency: Consistency,
     ) -> BoxFuture<'a, Result<Vec<Item>, AwsError>> {
-        Box::pin(async move {
-            let mut unread: Vec<_> = keys.iter().map(|key| Item::at(key).0).collect();
-            let mut items = Vec::new();
-            for attempt in 0..TRIES {
-                self.pause_before(attempt).await;
-                let wanted = KeysAndAttributes::builder()
-                    .set_keys(Some(unread))
-                    .consistent_read(consistency == Consistency::Strong);
-                let request = self
-                    .client
-                    .batch_get_item()
-                    .request_items(&self.name, built(wanted.build()));
-                let answer = request
-                    .send()
-                    .await
-                    .map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
-                items.extend(
-                    answer
-                        .responses
-                        .into_iter()
-                        .flat_map(HashMap::into_values)
-                        .flatten()
-                        .map(Item),
-                );
-                unread = answer
-                    .unprocessed_keys
-                    .into_iter()
-                    .flat_map(HashMap::into_values)
-                    .flat_map(|left| left.keys)
-                    .collect();
-                if unread.is_empty() {
-                    return Ok(items);
-                }
+        let attempt = move |(unread, mut items): (Vec<_>, Vec<Item>)| async move {
+            let wanted = KeysAndAttributes::builder()
+                .set_keys(Some(unread))
+                .consistent_read(consistency == Consistency::Strong);
+            let request = self
+                .client
+                .batch_get_item()
+                .request_items(&self.name, built(wanted.build()));
+            let answer = request
+                .send()
+                .await
+                .map_err(|error| AwsError::from_sdk(self.reading(), &error))?;
+            let read = answer.responses.unwrap_or_default().into_values();
+            items.extend(read.flatten().map(Item));
+            let unread = answer.unprocessed_keys.unwrap_or_default().into_values();
+            let unread: Vec<_> = unread.flat_map(|left| left.keys).collect();
+            if unread.is_empty() {
+                Ok(Tried::Done(items))
+            } else {
+                Ok(Tried::Again((unread, items)))
             }
-            Err(AwsError::new(
-                self.reading(),
-                "it keeps leaving keys unprocessed, so it is throttled",
-            ))
+        };
+        Box::pin(async move {
+            let unread = keys.iter().map(|key| Item::at(key).0).collect();
+            let items = self.retry_throttled((unread, Vec::new()), attempt).await?;
+            let cause = "it keeps leaving keys unprocessed, so it is throttled";
+            items.ok_or_else(|| AwsError::new(self.reading(), cause))
         })
     }
 
@@ -166,32 +172,28 @@ impl Table {
             .await
     }
 
-    fn put_batch(&self, mut unwritten: Vec<WriteRequest>) -> BoxFuture<'_, Result<(), AwsError>> {
-        Box::pin(async move {
-            for attempt in 0..TRIES {
-                self.pause_before(attempt).await;
-                let request = self
-                    .client
-                    .batch_write_item()
-                    .request_items(&self.name, unwritten);
-                let answer = request
-                    .send()
-                    .await
-                    .map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
-                unwritten = answer
-                    .unprocessed_items
-                    .into_iter()
-                    .flat_map(HashMap::into_values)
-                    .flatten()
-                    .collect();
-                if unwritten.is_empty() {
-                    return Ok(());
-                }
+    fn put_batch(&self, writes: Vec<WriteRequest>) -> BoxFuture<'_, Result<(), AwsError>> {
+        let attempt = move |writes| async move {
+            let request = self
+                .client
+                .batch_write_item()
+                .request_items(&self.name, writes);
+            let answer = request
+                .send()
+                .await
+                .map_err(|error| AwsError::from_sdk(self.writing(), &error))?;
+            let unwritten = answer.unprocessed_items.unwrap_or_default().into_values();
+            let unwritten: Vec<_> = unwritten.flatten().collect();
+            if unwritten.is_empty() {
+                Ok(Tried::Done(()))
+            } else {
+                Ok(Tried::Again(unwritten))
             }
-            Err(AwsError::new(
-                self.writing(),
-                "it keeps leaving items unprocessed, so it is throttled",
-            ))
+        };
+        Box::pin(async move {
+            let written = self.retry_throttled(writes, attempt).await?;
+            let cause = "it keeps leaving items unprocessed, so it is throttled";
+            written.ok_or_else(|| AwsError::new(self.writing(), cause))
         })
     }
 }

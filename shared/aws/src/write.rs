@@ -15,8 +15,8 @@ use aws_sdk_dynamodb::types::{
 };
 use futures::future::BoxFuture;
 
-use crate::table::{TRIES, built};
-use crate::{Attribute, AwsError, Item, Key, Table};
+use crate::table::built;
+use crate::{Attribute, AwsError, Item, Key, Table, Tried};
 
 /// Reasons for a cancelled transaction that say nothing about the data.
 const PASSING_FAULTS: [&str; 3] = [
@@ -56,6 +56,14 @@ impl Written {
     /// Whether all were applied.
     pub fn is_applied(&self) -> bool {
         *self == Self::Applied
+    }
+
+    /// For [`Table::retry_races`]: done with `result` if the writes were applied, and else worth another try.
+    pub fn done_with<T>(&self, result: T) -> Tried<T> {
+        match self {
+            Self::Applied => Tried::Done(result),
+            Self::Refused(_) => Tried::Again(()),
+        }
     }
 }
 
@@ -98,6 +106,18 @@ impl Write {
         self.only_if("attribute_not_exists(pk)")
     }
 
+    /// Only if the item's attribute `version` is still what was `read`. `None` means that it had none, as when
+    /// there was no item.
+    ///
+    /// Every write to the item must change that attribute. [`Table::retry_races`] tries again after a refusal.
+    pub fn only_if_unchanged(self, version: &str, read: Option<impl Into<Attribute>>) -> Self {
+        let write = self.name("#version", version);
+        match read {
+            Some(read) => write.only_if("#version = :read").value(":read", read),
+            None => write.only_if("attribute_not_exists(#version)"),
+        }
+    }
+
     /// Gives a `:placeholder` of the expressions its value.
     pub fn value(mut self, placeholder: &str, value: impl Into<Attribute>) -> Self {
         self.values
@@ -127,8 +147,7 @@ macro_rules! conditioned {
     };
 }
 
-/// One try's result. `None` is a collision that is worth another try.
-type Tried = Result<Option<Written>, AwsError>;
+type Attempt = Result<Tried<Written>, AwsError>;
 
 impl Table {
     /// Applies `write`, if its condition holds.
@@ -141,25 +160,21 @@ impl Table {
     /// The SDK repeats a call whose reply was lost, so a refusal may have met the caller's own write.
     pub fn transact(&self, writes: Vec<Write>) -> BoxFuture<'_, Result<Written, AwsError>> {
         Box::pin(async move {
-            for attempt in 0..TRIES {
-                self.pause_before(attempt).await;
-                let tried = match writes.as_slice() {
-                    [] => Some(Written::Applied),
-                    [write] => self.try_alone(write.clone()).await?,
-                    _ => self.try_together(writes.clone()).await?,
-                };
-                if let Some(written) = tried {
-                    return Ok(written);
+            let writes = writes.as_slice();
+            let attempt = |()| async move {
+                match writes {
+                    [] => Ok(Tried::Done(Written::Applied)),
+                    [write] => self.try_alone(write.clone()).await,
+                    _ => self.try_together(writes.to_vec()).await,
                 }
-            }
-            Err(AwsError::new(
-                self.writing(),
-                "it keeps meeting other transactions or throttling",
-            ))
+            };
+            let written = self.retry_throttled((), attempt).await?;
+            let cause = "it keeps meeting other transactions or throttling";
+            written.ok_or_else(|| AwsError::new(self.writing(), cause))
         })
     }
 
-    async fn try_alone(&self, write: Write) -> Tried {
+    async fn try_alone(&self, write: Write) -> Attempt {
         let item = Some(write.item.0);
         match write.action {
             Action::Put => {
@@ -199,21 +214,21 @@ impl Table {
         &self,
         answer: Result<T, SdkError<E>>,
         failed_condition: fn(&E) -> Option<&ConditionalCheckFailedException>,
-    ) -> Tried {
+    ) -> Attempt {
         let Err(error) = answer else {
-            return Ok(Some(Written::Applied));
+            return Ok(Tried::Done(Written::Applied));
         };
         match error.as_service_error().and_then(failed_condition) {
-            Some(failure) => Ok(Some(Written::Refused(vec![(
+            Some(failure) => Ok(Tried::Done(Written::Refused(vec![(
                 0,
                 failure.item.clone().map(Item),
             )]))),
-            None if error.code() == Some("TransactionConflictException") => Ok(None),
+            None if error.code() == Some("TransactionConflictException") => Ok(Tried::Again(())),
             None => Err(AwsError::from_sdk(self.writing(), &error)),
         }
     }
 
-    async fn try_together(&self, writes: Vec<Write>) -> Tried {
+    async fn try_together(&self, writes: Vec<Write>) -> Attempt {
         let request = (self.client.transact_write_items())
             .client_request_token(self.chance.hex(16))
             .set_transact_items(Some(
@@ -223,7 +238,7 @@ impl Table {
                     .collect(),
             ));
         let Err(error) = request.send().await else {
-            return Ok(Some(Written::Applied));
+            return Ok(Tried::Done(Written::Applied));
         };
         if let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
             error.as_service_error()
@@ -235,14 +250,14 @@ impl Table {
             };
             let refusals: Vec<_> = reasons.iter().enumerate().filter_map(refused).collect();
             if !refusals.is_empty() {
-                return Ok(Some(Written::Refused(refusals)));
+                return Ok(Tried::Done(Written::Refused(refusals)));
             }
             if reasons
                 .iter()
                 .filter_map(CancellationReason::code)
                 .any(|code| PASSING_FAULTS.contains(&code))
             {
-                return Ok(None);
+                return Ok(Tried::Again(()));
             }
         }
         Err(AwsError::from_sdk(self.writing(), &error))

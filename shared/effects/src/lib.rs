@@ -3,6 +3,7 @@
 //! Everything above this crate reaches the world through them, so the code that runs on Lambda also runs
 //! in virtual time, from a seed, with injected faults.
 
+mod retry_after;
 mod chance;
 mod clock;
 mod secret;
@@ -11,6 +12,7 @@ mod transport;
 pub use chance::Chance;
 pub use clock::Clock;
 pub use primitives::Time;
+pub use retry_after::retry_after;
 pub use secret::{Secret, SecretSource, SecretUnread};
 pub use transport::{
     Chunks, Http, Network, Request, Response, StreamedResponse, Transport, TransportError,

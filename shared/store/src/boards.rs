@@ -1,17 +1,15 @@
 //! The boards that were opted in, and the pause of the whole workspace.
 
-use aws::{Attribute, Item, Key, Query, Write, Written};
+use aws::{Attribute, Item, Key, Query, Tried, Write, Written};
 use placement::{Board, BoardId, Stop};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{BODY, Store, StoreError};
+use crate::{BODY, Store, StoreError, contended};
 
 const PARTITION: &str = "boards";
 /// A random mark of the write that last changed a board.
 const REVISION: &str = "revision";
-/// Each round has a winner, so this many operators can change one board at once.
-const CHANGE_TRIES: usize = 20;
 
 pub(crate) fn key(board_id: &BoardId) -> Key {
     Key::new(PARTITION, board_id.as_str())
@@ -70,35 +68,30 @@ impl Store {
         board_id: &BoardId,
         change: impl Fn(Option<Board>) -> Option<Board>,
     ) -> Result<Option<Board>, StoreError> {
-        let (key, revision) = (key(board_id), self.chance.hex(8));
-        let mut stored = self.table.get(&key).await?;
-        for _ in 0..CHANGE_TRIES {
+        let key = key(board_id);
+        let revision = self.chance.hex(8);
+        let attempt = async |stored: Option<Item>| {
             let board = stored.as_ref().map(|item| item.json(BODY)).transpose()?;
             let read_at = stored.as_ref().and_then(|item| item.text(REVISION));
+            // The SDK repeats a write whose reply was lost, and the repeat then meets this very change.
             if read_at == Some(&revision) {
-                return Ok(board);
+                return Ok(Tried::Done(board));
             }
             let Some(changed) = change(board) else {
-                return Ok(None);
+                return Ok(Tried::Done(None));
             };
             let item = Item::at(&key)
                 .with(BODY, Attribute::json(&changed))
                 .with(REVISION, revision.as_str());
-            let write = match read_at {
-                Some(read_at) => Write::put(item)
-                    .only_if(format!("{REVISION} = :read"))
-                    .value(":read", read_at),
-                None => Write::put(item).only_if(format!("attribute_not_exists({REVISION})")),
-            };
-            match self.table.write(write).await? {
-                Written::Applied => return Ok(Some(changed)),
-                Written::Refused(met) => stored = met.into_iter().find_map(|(_, item)| item),
-            }
-        }
-        Err(StoreError::new(
-            format!("change board {board_id}"),
-            "others keep changing it: try again",
-        ))
+            let write = Write::put(item).only_if_unchanged(REVISION, read_at);
+            Ok(match self.table.write(write).await? {
+                Written::Applied => Tried::Done(Some(changed)),
+                Written::Refused(met) => Tried::Again(met.into_iter().find_map(|(_, item)| item)),
+            })
+        };
+        let stored = self.table.get(&key).await?;
+        let board = self.table.retry_races(stored, attempt).await?;
+        board.ok_or_else(|| contended(format!("change board {board_id}")))
     }
 
     /// The pause of the whole workspace, which may have run out.

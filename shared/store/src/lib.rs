@@ -29,6 +29,11 @@ pub use turns::LastSweep;
 /// The attribute that holds an item's record, as JSON.
 const BODY: &str = "body";
 
+/// Other writers won every race for an item. `doing` completes "cannot".
+fn contended(doing: impl Into<String>) -> StoreError {
+    StoreError::new(doing, "others keep changing it: try again")
+}
+
 /// The table's indexes.
 pub const SCHEMA: Schema = Schema {
     indexes: decisions::INDEXES,

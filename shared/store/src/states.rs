@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use aws::{Attribute, Consistency, Item, Key, Query, Write};
+use aws::{Attribute, Consistency, Item, Key, Query, Tried, Write};
 use placement::{AgentId, AgentState, BoardId, CardId, CardRef, CardState, Lease, Stop, Version};
 use serde::Serialize;
 
-use crate::{BODY, Store, StoreError};
+use crate::{BODY, Store, StoreError, contended};
 
 const VERSION: &str = "version";
 const CARD_PREFIX: &str = "card_";
 const DRAINS: &str = "drains";
-const CHANGE_TRIES: usize = 10;
 
 /// A board's partition holds its cards' states, its notes and its turn.
 pub(crate) fn board_key(board: &BoardId, sort: &str) -> Key {
@@ -42,12 +41,11 @@ pub(crate) fn card_state(item: Option<&Item>) -> Result<CardState, StoreError> {
 
 /// Makes `write` conditional on its item being unchanged since it was read as `read`.
 pub(crate) fn if_unchanged(write: Write, read: Version) -> Write {
-    match read {
-        Version::Absent => write.only_if_absent(),
-        Version::Written(number) => write
-            .only_if(format!("{VERSION} = :read"))
-            .value(":read", Attribute::number(number)),
-    }
+    let read = match read {
+        Version::Absent => None,
+        Version::Written(number) => Some(Attribute::number(number)),
+    };
+    write.only_if_unchanged(VERSION, read)
 }
 
 pub(crate) fn put_state(key: &Key, state: &impl Serialize, read: Version, version: u64) -> Write {
@@ -150,31 +148,21 @@ impl Store {
         change: impl Fn(&mut AgentState),
         along: Option<Write>,
     ) -> Result<AgentState, StoreError> {
-        for _ in 0..CHANGE_TRIES {
-            let read = self
-                .agents(std::slice::from_ref(agent))
-                .await?
-                .remove(agent)
-                .unwrap_or_default();
+        let attempt = |()| async {
+            let mut states = self.agents(std::slice::from_ref(agent)).await?;
+            let read = states.remove(agent).unwrap_or_default();
             let mut state = read.clone();
             change(&mut state);
             if state == read {
-                return Ok(state);
+                return Ok(Tried::Done(state));
             }
             let version = self.chance.draw();
-            let put = put_state(&agent_key(agent), &state, read.version, version);
-            if self
-                .table
-                .transact([put].into_iter().chain(along.clone()).collect())
-                .await?
-                .is_applied()
-            {
-                return Ok(state.read_as(Version::Written(version)));
-            }
-        }
-        Err(StoreError::new(
-            format!("change agent {agent}"),
-            "passes keep changing it: try again",
-        ))
+            let mut writes = vec![put_state(&agent_key(agent), &state, read.version, version)];
+            writes.extend(along.clone());
+            let written = self.table.transact(writes).await?;
+            Ok(written.done_with(state.read_as(Version::Written(version))))
+        };
+        let state = self.table.retry_races((), attempt).await?;
+        state.ok_or_else(|| contended(format!("change agent {agent}")))
     }
 }

@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use advice::{Advice, Evidence, Suggestion};
-use aws::{Attribute, Item, Key, Query, Write};
+use aws::{Attribute, Item, Key, Query, Tried, Write};
 use futures::{StreamExt, TryStreamExt, stream};
 use placement::{BoardId, DecisionId, StageKey, SuggestionId, Time};
 use serde::Deserialize;
 
-use crate::{BODY, Store, StoreError};
+use crate::{BODY, Store, StoreError, contended};
 
 const PARTITION: &str = "suggestions";
 /// The attribute of an id's item that holds its suggestion's sort key.
 const LEADS_TO: &str = "leadsTo";
 const WRITES_IN_FLIGHT: usize = 8;
-/// A dismissal races only with the refresh, which comes once a minute.
-const DISMISS_TRIES: usize = 3;
 
 fn key(suggestion: &Suggestion) -> Key {
     let Advice {
@@ -41,11 +39,8 @@ fn id_item(suggestion: &Suggestion) -> Item {
 
 /// Stores `suggestion` only if its item is still `read`.
 fn replace(read: &Item, suggestion: &Suggestion) -> Write {
-    let body = read.0.get(BODY).cloned().map_or("".into(), Attribute);
-    Write::put(item(suggestion))
-        .only_if("#body = :read")
-        .name("#body", BODY)
-        .value(":read", body)
+    let body = read.0.get(BODY).cloned().map(Attribute);
+    Write::put(item(suggestion)).only_if_unchanged(BODY, body)
 }
 
 /// A row of the `suggestions` table of SuperDispatch v0.0.1.
@@ -187,27 +182,19 @@ impl Store {
         id: &SuggestionId,
         now: Time,
     ) -> Result<Option<Suggestion>, StoreError> {
-        for _ in 0..DISMISS_TRIES {
+        let attempt = |()| async {
             let Some(read) = self.suggestion_item(id).await? else {
-                return Ok(None);
+                return Ok(Tried::Done(None));
             };
             let mut suggestion: Suggestion = read.json(BODY)?;
             if suggestion.dismissed_at.is_some() {
-                return Ok(Some(suggestion));
+                return Ok(Tried::Done(Some(suggestion)));
             }
             suggestion.dismissed_at = Some(now);
-            if self
-                .table
-                .write(replace(&read, &suggestion))
-                .await?
-                .is_applied()
-            {
-                return Ok(Some(suggestion));
-            }
-        }
-        Err(StoreError::new(
-            format!("dismiss suggestion {id}"),
-            "it keeps changing: try again",
-        ))
+            let written = self.table.write(replace(&read, &suggestion)).await?;
+            Ok(written.done_with(Some(suggestion)))
+        };
+        let dismissed = self.table.retry_races((), attempt).await?;
+        dismissed.ok_or_else(|| contended(format!("dismiss suggestion {id}")))
     }
 }

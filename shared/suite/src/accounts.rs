@@ -24,7 +24,7 @@ pub(crate) struct Accounts {
 impl Accounts {
     pub(crate) fn new(url: &str, credential: Secret, effects: &Effects) -> Self {
         Self {
-            endpoint: Endpoint::new(Product::Accounts, url, &effects.http),
+            endpoint: Endpoint::new(Product::Accounts, url, effects),
             credential,
         }
     }

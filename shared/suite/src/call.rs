@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use effects::{Chunks, Http, Response, TransportError};
+use effects::{Chunks, Clock, Effects, Http, Response, TransportError};
 use futures::TryStreamExt;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, Method};
@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::error::TOO_LARGE;
+use crate::error::{MALFORMED, PAST_LIMIT, TOO_LARGE};
 use crate::{Product, SuiteError};
 
 const USUAL_LIMIT: Duration = Duration::from_secs(10);
@@ -67,14 +67,16 @@ pub(crate) struct Endpoint {
     pub(crate) product: Product,
     base: String,
     http: Http,
+    clock: Clock,
 }
 
 impl Endpoint {
-    pub(crate) fn new(product: Product, url: &str, http: &Http) -> Self {
+    pub(crate) fn new(product: Product, url: &str, effects: &Effects) -> Self {
         Self {
             product,
             base: url.trim_end_matches('/').to_owned(),
-            http: http.clone(),
+            http: effects.http.clone(),
+clock: effects.clock,
         }
     }
 
@@ -138,6 +140,7 @@ impl Endpoint {
         Exchange {
             product: self.product,
             purpose: call.purpose,
+            clock: self.clock,
             started: Instant::now(),
             limit: call.limit,
         }
@@ -164,6 +167,7 @@ impl Endpoint {
 struct Exchange {
     product: Product,
     purpose: &'static str,
+    clock: Clock,
     started: Instant,
     limit: Duration,
 }
@@ -186,11 +190,15 @@ impl Exchange {
     }
 
     fn refused(self, answer: &Response) -> SuiteError {
-        SuiteError::answered(self.product, self.purpose, answer)
+        SuiteError::answered(self.product, self.purpose, answer, self.clock.now())
     }
 
     fn malformed(self, status: u16, fault: String) -> SuiteError {
-        SuiteError::malformed(self.product, self.purpose, status, fault)
+        self.unusable(status, MALFORMED, fault)
+    }
+
+    fn unusable(self, status: u16, code: &str, fault: String) -> SuiteError {
+        SuiteError::unusable(self.product, self.purpose, status, code, fault)
     }
 }
 
@@ -225,9 +233,8 @@ impl StreamedReply {
         if bytes <= self.max_bytes {
             return Ok(());
         }
-        let mut error = self.malformed(format!("over the limit of {} MiB", self.max_bytes >> 20));
-        error.code = TOO_LARGE.to_owned();
-        Err(error)
+        let fault = format!("over the limit of {} MiB", self.max_bytes >> 20);
+        Err(self.exchange.unusable(self.status, TOO_LARGE, fault))
     }
 }
 
@@ -244,9 +251,8 @@ impl Reply {
     }
 
     pub(crate) fn past_limit(&self, limit: String) -> SuiteError {
-        let mut error = self.malformed(limit);
-        error.code = "past_limit".to_owned();
-        error
+        let status = self.answer.status().as_u16();
+        self.exchange.unusable(status, PAST_LIMIT, limit)
     }
 
     pub(crate) fn malformed(&self, fault: String) -> SuiteError {

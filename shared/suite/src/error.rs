@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use effects::Response;
-use http::header::RETRY_AFTER;
+use effects::{Response, Time};
 use serde::Deserialize;
 use strum::Display;
 
 const MAX_CODE_CHARS: usize = 64;
+pub(crate) const MALFORMED: &str = "malformed_response";
+pub(crate) const PAST_LIMIT: &str = "past_limit";
 pub(crate) const TOO_LARGE: &str = "too_large";
 
 /// A board whose snapshot is larger cannot be read.
@@ -88,20 +89,22 @@ impl SuiteError {
         }
     }
 
-    pub(crate) fn malformed(
+    /// A 2xx answer that is of no use, for the reason that `code` names.
+    pub(crate) fn unusable(
         service: Product,
         call: &'static str,
         status: u16,
+        code: &str,
         fault: String,
     ) -> Self {
         Self {
             status,
-            code: "malformed_response".to_owned(),
+            code: code.to_owned(),
             ..Self::unsent(service, call, fault)
         }
     }
 
-    pub(crate) fn answered(service: Product, call: &'static str, answer: &Response) -> Self {
+    pub(crate) fn answered(service: Product, call: &'static str, answer: &Response, now: Time) -> Self {
         let status = answer.status().as_u16();
         let stated = serde_json::from_slice(answer.body())
             .ok()
@@ -111,17 +114,13 @@ impl SuiteError {
         let code = stated
             .filter(|code| !code.is_empty())
             .unwrap_or_else(|| format!("HTTP_{status}"));
-        let seconds = answer
-            .headers()
-            .get(RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse().ok());
         Self {
             service,
             call,
             status,
             code,
             detail: None,
-            retry_after: seconds.map(Duration::from_secs),
+            retry_after: effects::retry_after(answer.headers(), now),
         }
     }
 
@@ -175,7 +174,7 @@ impl SuiteError {
                 format!("Check {url}, and that ORG_PLANE_SERVICE_CREDENTIAL can be read.")
             }
             (_, 0, _) => format!("Check {url}, and that {service} is up and reachable from here."),
-            (_, _, "past_limit") => "Remove unused agents, or split the workspace.".into(),
+            (_, _, PAST_LIMIT) => "Remove unused agents, or split the workspace.".into(),
             (_, _, "product_not_enabled") => {
                 format!("Enable {service} for the organisation in Accounts.")
             }

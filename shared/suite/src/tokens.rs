@@ -66,7 +66,7 @@ impl Authorised {
         effects: &Effects,
     ) -> Self {
         Self {
-            endpoint: Endpoint::new(product, &service.url, &effects.http),
+            endpoint: Endpoint::new(product, &service.url, effects),
             audience: service.audience,
             accounts: accounts.clone(),
             clock: effects.clock,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use effects::{Clock, Time, TransportError};
 use hmac::{Hmac, KeyInit, Mac};
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Method};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use sha2::Sha256;
@@ -146,7 +146,7 @@ impl Courier {
                 break;
             }
         }
-        let retry_after = retry_after(answer.headers(), self.clock.now());
+        let retry_after = effects::retry_after(answer.headers(), self.clock.now());
         Ok(Answer::Http {
             status: answer.status().as_u16(),
             retry_after,
@@ -171,14 +171,6 @@ fn signature(secret: &Credential, now: Time, body: &str) -> String {
     )
 }
 
-/// `Retry-After` is seconds or a date.
-fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    text.parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| Some(text.parse::<Time>().ok()?.since(now)))
-}
 
 #[cfg(test)]
 mod tests {
@@ -201,22 +193,5 @@ mod tests {
                 .ip()
                 .is_loopback()
         );
-    }
-
-    #[test]
-    fn retry_after_is_read_as_seconds_or_as_a_date() {
-        let now = "2026-03-02T08:15:00Z".parse().unwrap();
-        for (text, seconds) in [
-            ("7", Some(7)),
-            ("Mon, 02 Mar 2026 08:16:00 GMT", Some(60)),
-            ("soon", None),
-        ] {
-            let headers = HeaderMap::from_iter([(RETRY_AFTER, text.parse().unwrap())]);
-            assert_eq!(
-                retry_after(&headers, now),
-                seconds.map(Duration::from_secs),
-                "{text}"
-            );
-        }
     }
 }

@@ -9,6 +9,7 @@ use crate::{AccountId, PipelineId, Tasks};
 
 /// The attribute that holds an item's record, as JSON.
 pub(crate) const BODY: &str = "body";
+const VERSION: &str = "version";
 /// The attribute that orders every list.
 pub(crate) const STAMP: &str = "stamp";
 /// How many keys share what would otherwise be one key's writes.
@@ -116,13 +117,8 @@ pub(crate) fn item(key: &Key, record: &impl Serialize) -> Item {
 
 /// Stores `item` as the `version` after the one that was read, unless another writer was first.
 pub(crate) fn put_version(item: Item, version: u32) -> Write {
-    let write = Write::put(item.with("version", Attribute::number(version)));
-    match version.checked_sub(1) {
-        None => write.only_if_absent(),
-        Some(read) => write
-            .only_if("version = :read")
-            .value(":read", Attribute::number(read)),
-    }
+    let read = version.checked_sub(1).map(Attribute::number);
+    Write::put(item.with(VERSION, Attribute::number(version))).only_if_unchanged(VERSION, read)
 }
 
 impl Tasks {

@@ -3,16 +3,16 @@
 //! Both change in one transaction, on the condition that nobody else has changed them. So each decision is counted
 //! exactly once, however trainers crash or overlap.
 
-use aws::{Attribute, Consistency, Key, Write};
+use aws::{Attribute, Consistency, Key, Tried, Write};
 use learning::{
     Contender, League, LearnedRules, Lesson, Model, Pin, Report, Seats, Standing, TrackRecords,
 };
 use placement::Time;
 use serde::{Deserialize, Serialize};
 
-use super::{item, lessons, new_model, padded, records_key};
+use super::{item, new_model, padded, records_key};
 use crate::decisions::Position;
-use crate::{BODY, Store, StoreError};
+use crate::{BODY, Store, StoreError, contended};
 
 const LEARNING: &str = "learning";
 const REVISION: &str = "revision";
@@ -65,6 +65,15 @@ impl Ledger {
     /// The newest decision that has been counted.
     pub fn through(&self) -> Option<Position> {
         self.through
+    }
+
+    pub(super) fn lessons_partition(&self) -> String {
+        format!("lessons#{}", self.generation)
+    }
+
+    /// Where the lessons up to decision `last` are.
+    fn lessons_key(&self, last: Position) -> Key {
+        Key::new(self.lessons_partition(), last.to_string())
     }
 
     fn contender_key(&self, version: u32) -> Key {
@@ -161,15 +170,15 @@ impl Store {
         &self,
         ledger: &mut Ledger,
         through: Position,
-        learnt: &[Lesson],
+        lessons: &[Lesson],
     ) -> Result<bool, StoreError> {
         ledger.through = Some(through);
-        ledger.progress.examples += learnt
+        ledger.progress.examples += lessons
             .iter()
             .filter(|lesson| lesson.example.is_some())
             .count();
-        let chunk =
-            (!learnt.is_empty()).then(|| Write::put(item(&lessons::key(ledger, through), &learnt)));
+        let chunk = (!lessons.is_empty())
+            .then(|| Write::put(item(&ledger.lessons_key(through), &lessons)));
         self.save_ledger_with(ledger, Vec::from_iter(chunk)).await
     }
 
@@ -197,13 +206,9 @@ impl Store {
             progress: ledger.progress,
             seats: ledger.league.seats,
         };
-        writes.push(
-            Write::put(
-                item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1)),
-            )
-            .only_if(format!("attribute_not_exists(pk) OR {REVISION} = :read"))
-            .value(":read", Attribute::number(ledger.revision)),
-        );
+        let read = (ledger.revision > 0).then(|| Attribute::number(ledger.revision));
+        let next = item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1));
+        writes.push(Write::put(next).only_if_unchanged(REVISION, read));
         let contenders = ledger.league.contenders.values();
         writes.extend(contenders.map(|contender| {
             Write::put(item(&ledger.contender_key(contender.version), contender))
@@ -215,7 +220,7 @@ impl Store {
 
     /// Has `train` read all decisions again, as it must after an import. The newest model is the challenger again.
     pub async fn relearn(&self) -> Result<(), StoreError> {
-        loop {
+        let attempt = |()| async {
             let Ledger {
                 generation,
                 revision,
@@ -241,9 +246,13 @@ impl Store {
                 ..Ledger::default()
             };
             if self.save_ledger(&mut fresh).await? {
-                return Ok(());
+                Ok(Tried::Done(()))
+            } else {
+                Ok(Tried::Again(()))
             }
-        }
+        };
+        let saved = self.table.retry_races((), attempt).await?;
+        saved.ok_or_else(|| contended("start learning afresh"))
     }
 
     /// Sets the operator's pin, or clears it.

@@ -12,13 +12,7 @@ use crate::{BODY, Store, StoreError};
 /// Sorts after every position.
 const END: &str = "g";
 
-fn partition(ledger: &Ledger) -> String {
-    format!("lessons#{}", ledger.generation)
-}
 
-pub(super) fn key(ledger: &Ledger, last: Position) -> Key {
-    Key::new(partition(ledger), last.to_string())
-}
 
 fn lessons_in(chunk: &Item) -> Result<Vec<Lesson>, StoreError> {
     chunk.json(BODY)
@@ -30,7 +24,7 @@ impl Store {
         let Some(through) = ledger.through else {
             return stream::empty().boxed();
         };
-        let query = Query::partition(partition(ledger))
+        let query = Query::partition(ledger.lessons_partition())
             .between("0", through.to_string())
             .descending(true);
         let pages = stream::try_unfold(Some((query, None)), move |rest| async move {
@@ -54,7 +48,7 @@ impl Store {
         ledger: &Ledger,
         position: Position,
     ) -> Result<Option<(Position, Vec<Lesson>)>, StoreError> {
-        let query = Query::partition(partition(ledger))
+        let query = Query::partition(ledger.lessons_partition())
             .between(position.to_string(), END)
             .limit(1);
         let Some(chunk) = self.table.query(&query).await?.pop() else {
