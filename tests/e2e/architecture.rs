@@ -16,7 +16,9 @@ fn may_use(folder: &str, used: &str) -> bool {
     let among = |names: &[&str]| names.contains(&used);
     match folder {
         "shared/primitives" => false,
-        "shared/access" | "shared/effects" | "shared/placement" => used == "primitives",
+        "shared/access" | "shared/effects" | "shared/extract" | "shared/placement" => {
+            used == "primitives"
+        }
         "shared/advice" | "shared/learning" => used == "placement",
         "shared/page" => used == "effects",
         "shared/wire" => pure,
@@ -28,8 +30,6 @@ fn may_use(folder: &str, used: &str) -> bool {
         "shared/dispatch" => basic || among(&["wire", "settings", "suite", "aws", "store"]),
         "infra/local" => !among(&["sim", "superdispatch"]),
         "infra/cli" => true,
-        // The one `/openapi.json` lists the paid tasks' routes too.
-        "functions/api" if used == "task-api" => true,
         function if function.starts_with("functions/") => {
             root().join("shared").join(used).exists() && !among(&["sim", "embedded"])
         }

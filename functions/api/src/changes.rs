@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use wire::access::ChangePage;
 
 use crate::auth::Caller;
-use crate::input::{Params, read_body};
+use crate::input::Params;
 use crate::{Answer, Api, ApiError, Routes};
 
 /// A longer path names nothing.
@@ -31,7 +31,7 @@ pub(crate) async fn record(
         return Ok(next.run(request).await);
     }
     let (head, body) = request.into_parts();
-    let body = read_body(body).await?;
+    let body = extract::read_body::<Api>(body).await?;
     let change = AuditEntry {
         at: api.now(),
         by: caller.name,

@@ -7,6 +7,7 @@ use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
 use itertools::Itertools;
+use serde_json::{Value, json};
 use utoipa::openapi::path::{Operation, ParameterIn, PathItem};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, Info, OpenApi, Ref, RefOr, ResponseBuilder};
@@ -16,6 +17,8 @@ use wire::access::Refusal;
 use crate::ApiError;
 use crate::input::Params;
 
+/// A copy of what `task-api` declares, so that this function carries none of its code.
+const PAID_TASKS: &str = include_str!("../paid-tasks.openapi.json");
 const SCHEME: &str = "bearer";
 const SHARED_REFUSALS: [(&str, &str); 6] = [
     ("400", "The text names the parameter or field that is wrong"),
@@ -60,6 +63,22 @@ pub(crate) fn of_guarded(mut document: OpenApi) -> OpenApi {
                 .responses
                 .entry(status.to_owned())
                 .or_insert_with(|| refusal.into());
+        }
+    }
+    document
+}
+
+/// `ours` as `/openapi.json` gives it.
+pub(crate) fn served(ours: &OpenApi, has_tasks: bool) -> Value {
+    let mut document = json!(ours);
+    if has_tasks {
+        let paid: Value = serde_json::from_str(PAID_TASKS).expect("a test made it");
+        for part in ["/paths", "/components/schemas"] {
+            if let Some(Value::Object(entries)) = document.pointer_mut(part)
+                && let Some(Value::Object(more)) = paid.pointer(part)
+            {
+                entries.extend(more.clone());
+            }
         }
     }
     document

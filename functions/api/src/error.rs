@@ -5,6 +5,7 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use extract::BadInput;
 use store::StoreError;
 use wire::access::Refusal;
 
@@ -13,7 +14,7 @@ pub(crate) type Answer<T> = Result<Json<T>, ApiError>;
 
 /// A request that was not carried out.
 #[derive(Debug)]
-pub(crate) struct ApiError {
+pub struct ApiError {
     pub status: StatusCode,
     pub text: String,
 }
@@ -47,6 +48,24 @@ impl ApiError {
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         Self::unavailable(error)
+    }
+}
+
+impl From<BadInput> for ApiError {
+    fn from(input: BadInput) -> Self {
+        match input {
+            BadInput::Id => Self::not_found(),
+            BadInput::TooLarge { .. } => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "body too large"),
+            BadInput::NotJson(_) => Self::bad_request("body is not JSON"),
+            BadInput::NotAnObject => Self::bad_request("body is not a JSON object"),
+            BadInput::Parameter { name, expected } => {
+                Self::bad_request(format!("{name} is not {expected}"))
+            }
+            BadInput::Field { path, fault, .. } => match path {
+                Some(path) => Self::bad_request(format!("{path}: {fault}")),
+                None => Self::bad_request(fault),
+            },
+        }
     }
 }
 

@@ -66,6 +66,12 @@ impl Api {
     }
 }
 
+impl extract::Accepts for Api {
+    type Refusal = ApiError;
+
+    const MAX_BODY_BYTES: usize = 4096;
+}
+
 /// The routes that need a token.
 fn guarded_routes() -> Routes {
     let costly = (explain::routes().merge(doctor::routes()))
@@ -86,19 +92,13 @@ fn guarded_routes() -> Routes {
 }
 
 /// The API. It answers unknown paths too, so a router that is merged with it must have no fallback.
-pub fn router(api: Api) -> Router {
-    router_documenting(api, None)
-}
-
-/// The API, whose `/openapi.json` also has `others`: routes that are served beside it.
-pub fn router_documenting(api: Api, others: Option<OpenApi>) -> Router {
-    let has_tasks = others.is_some();
+///
+/// With `has_tasks`, its document and its console also lead to the routes of paid tasks, which are served beside it.
+pub fn router(api: Api, has_tasks: bool) -> Router {
     let (guarded, document) = guarded_routes().split_for_parts();
     let (open, open_document) = status::open_routes().split_for_parts();
     let mut document = document::of_guarded(document);
-    for more in others.into_iter().chain([open_document]) {
-        document.merge(more);
-    }
+    document.merge(open_document);
     let document = Arc::new(document);
 
     // The last layer runs first: nothing is said, not even of a method or a parameter, without a token.
@@ -114,7 +114,7 @@ pub fn router_documenting(api: Api, others: Option<OpenApi>) -> Router {
         .route_layer(from_fn_with_state(api.clone(), auth::admit));
     let open = (open.route(
         "/openapi.json",
-        get(move || async move { Json(&*document).into_response() }),
+        get(move || async move { Json(document::served(&document, has_tasks)) }),
     ))
     .method_not_allowed_fallback(async || ApiError::not_found());
     (guarded

@@ -20,10 +20,6 @@ async fn main() -> Result<(), lambda_http::Error> {
             &environment.read(|reader| reader.required_url("SUPERDISPATCH_TRAIN_QUEUE_URL"))?,
         ),
     };
-    let has_tasks = environment.read(|reader| reader.text(task_api::CHAIN_ID).is_some())?;
-    lambda_http::run(api::router_documenting(
-        api,
-        has_tasks.then(task_api::openapi),
-    ))
-    .await
+    let has_tasks = environment.read(|reader| reader.text(settings::TASKS_CHAIN_ID).is_some())?;
+    lambda_http::run(api::router(api, has_tasks)).await
 }

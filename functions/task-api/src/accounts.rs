@@ -3,13 +3,14 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use extract::{Id, JsonBody, Query};
 use serde::Serialize;
 use tasks::{Account, AccountId, AccountWithToken, Cursor, Listing, NewAccount};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Body, Caller, Id, Params};
+use crate::caller::Caller;
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -31,7 +32,7 @@ struct AccountPage {
 async fn create_account(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Body(new): Body<NewAccount>,
+    JsonBody(new): JsonBody<NewAccount>,
 ) -> Answer<(StatusCode, Json<AccountWithToken>)> {
     Ok((
         StatusCode::CREATED,
@@ -45,7 +46,7 @@ async fn create_account(
 async fn list_accounts(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(listing): Params<Listing>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<AccountPage>> {
     let page = api.tasks.accounts(&caller, &listing).await?;
     Ok(Json(AccountPage {

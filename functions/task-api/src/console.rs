@@ -8,13 +8,13 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::get;
+use extract::{Id, Query};
 use maud::{Markup, html};
 use page::{
     Frame, Section, Sessions, Tone, aside, badge, length, moment, panel, table, tiles, timeline,
 };
 use tasks::{Direction, Listing, RoutingLog, Status, Task, TaskId, Viewer};
 
-use crate::extract::{Id, Params};
 use crate::{Answer, Api};
 
 pub const PATH: &str = "/console/tasks";
@@ -64,7 +64,7 @@ async fn framed(page: impl Future<Output = Answer<(String, Markup)>>) -> Respons
     }
 }
 
-async fn list(State(api): State<Api>, _: SignedIn, listing: Answer<Params<Listing>>) -> Response {
+async fn list(State(api): State<Api>, _: SignedIn, listing: Answer<Query<Listing>>) -> Response {
     framed(async {
         let page = api.tasks.tasks(&Viewer::Operator, &listing?.0, None).await?;
         let row = |task: &Task| {

@@ -3,13 +3,14 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use extract::{Id, JsonBody, Query};
 use serde::{Deserialize, Serialize};
 use tasks::{Cursor, Dispatch, Listing, Report, ResultReceipt, Status, Task, TaskId};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Bearer, Body, Caller, Id, Params};
+use crate::caller::{Bearer, Caller};
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -53,7 +54,7 @@ async fn submit_task(
     State(api): State<Api>,
     Caller(caller): Caller,
     headers: HeaderMap,
-    Body(dispatch): Body<Dispatch>,
+    JsonBody(dispatch): JsonBody<Dispatch>,
 ) -> Answer<(StatusCode, Json<OneTask>)> {
     let key = headers
         .get("idempotency-key")
@@ -71,8 +72,8 @@ async fn submit_task(
 async fn list_tasks(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(filter): Params<TaskFilter>,
-    Params(listing): Params<Listing>,
+    Query(filter): Query<TaskFilter>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<TaskPage>> {
     let page = api.tasks.tasks(&caller, &listing, filter.status).await?;
     Ok(Json(TaskPage {
@@ -102,7 +103,7 @@ async fn end_task(
     State(api): State<Api>,
     Bearer(token): Bearer,
     Id(id): Id<TaskId>,
-    Body(report): Body<Report>,
+    JsonBody(report): JsonBody<Report>,
 ) -> Answer<Json<ResultReceipt>> {
     Ok(Json(api.tasks.report(id, &token, &report).await?))
 }

@@ -2,13 +2,14 @@
 
 use axum::Json;
 use axum::extract::State;
+use extract::Query;
 use serde::Serialize;
 use tasks::{Balance, Cursor, LedgerEntry, Listing};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Caller, Params};
+use crate::caller::Caller;
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -37,7 +38,7 @@ struct LedgerPage {
 async fn list_balances(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(listing): Params<Listing>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<BalancePage>> {
     let page = api.tasks.balances(&caller, &listing).await?;
     Ok(Json(BalancePage {
@@ -52,7 +53,7 @@ async fn list_balances(
 async fn list_ledger(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(listing): Params<Listing>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<LedgerPage>> {
     let page = api.tasks.ledger(&caller, &listing).await?;
     Ok(Json(LedgerPage {

@@ -3,13 +3,14 @@
 //! Handlers only parse and answer. Who may do what is decided in `tasks`.
 
 mod accounts;
+mod caller;
 mod console;
-mod extract;
 mod funded;
 mod ledger;
 mod logs;
 mod pipelines;
 mod refusal;
+mod state;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,13 +20,13 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use effects::Secret;
-pub use tasks::CHAIN_ID;
-use tasks::{Chain, TaskError, Tasks};
+use tasks::TaskError;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 use self::refusal::Refusal;
+pub use self::state::TaskApi;
+use self::state::{Answer, Api};
 
 /// The paths under which this function takes every request.
 pub const PREFIXES: [&str; 7] = [
@@ -41,20 +42,6 @@ pub const PREFIXES: [&str; 7] = [
 /// API Gateway gives up at 30 s, with an answer that says nothing.
 const ANSWER_WITHIN: Duration = Duration::from_secs(27);
 
-/// What the routes need.
-#[derive(Debug)]
-pub struct TaskApi {
-    /// The tasks.
-    pub tasks: Tasks,
-    /// Where payments are verified.
-    pub chain: Chain,
-    /// The SHA-256 of the operator's token.
-    pub root_token_hash: Secret,
-}
-
-type Api = Arc<TaskApi>;
-type Answer<T> = Result<T, Refusal>;
-
 fn documented_routes() -> OpenApiRouter<Api> {
     [
         accounts::routes(),
@@ -67,7 +54,7 @@ fn documented_routes() -> OpenApiRouter<Api> {
     .fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 
-/// These routes' part of `/openapi.json`.
+/// These routes' part of `/openapi.json`. The `api` function serves a copy, which a test keeps current.
 pub fn openapi() -> OpenApi {
     documented_routes().into_openapi()
 }

@@ -4,13 +4,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use extract::Query;
 use serde::{Deserialize, Serialize};
 use tasks::{Cursor, Listing, LogFilter, RoutingLog};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Caller, Params};
+use crate::caller::Caller;
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -48,9 +49,9 @@ struct Export {
 async fn list_routing_logs(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(filter): Params<LogFilter>,
-    Params(listing): Params<Listing>,
-    Params(export): Params<Export>,
+    Query(filter): Query<LogFilter>,
+    Query(listing): Query<Listing>,
+    Query(export): Query<Export>,
 ) -> Answer<Response> {
     let page = api.tasks.logs(&caller, &listing, &filter).await?;
     Ok(match export.format {

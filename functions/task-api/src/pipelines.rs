@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use effects::Time;
+use extract::{Id, JsonBody, Query};
 use serde::{Deserialize, Serialize};
 use tasks::{
     Cursor, Insights, Listing, NewPipeline, Pipeline, PipelineChange, PipelineId,
@@ -13,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Body, Caller, Id, Params};
+use crate::caller::Caller;
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
@@ -50,7 +51,7 @@ struct Period {
 async fn register_pipeline(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Body(new): Body<NewPipeline>,
+    JsonBody(new): JsonBody<NewPipeline>,
 ) -> Answer<(StatusCode, Json<RegisteredPipeline>)> {
     Ok((
         StatusCode::CREATED,
@@ -64,7 +65,7 @@ async fn register_pipeline(
 async fn list_pipelines(
     State(api): State<Api>,
     Caller(caller): Caller,
-    Params(listing): Params<Listing>,
+    Query(listing): Query<Listing>,
 ) -> Answer<Json<PipelinePage>> {
     let page = api.tasks.pipelines(&caller, &listing).await?;
     Ok(Json(PipelinePage {
@@ -94,7 +95,7 @@ async fn change_pipeline(
     State(api): State<Api>,
     Caller(caller): Caller,
     Id(id): Id<PipelineId>,
-    Body(change): Body<PipelineChange>,
+    JsonBody(change): JsonBody<PipelineChange>,
 ) -> Answer<Json<OnePipeline>> {
     Ok(Json(OnePipeline {
         pipeline: api.tasks.change_pipeline(&caller, id, change).await?,
@@ -125,7 +126,7 @@ async fn pipeline_insights(
     State(api): State<Api>,
     Caller(caller): Caller,
     Id(id): Id<PipelineId>,
-    Params(period): Params<Period>,
+    Query(period): Query<Period>,
 ) -> Answer<Json<Insights>> {
     Ok(Json(api.tasks.insights(&caller, id, period.since).await?))
 }

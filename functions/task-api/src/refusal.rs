@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use extract::BadInput;
 use serde::Serialize;
 use tasks::{PaymentTerms, TaskError};
 use utoipa::ToSchema;
@@ -65,6 +66,24 @@ impl From<TaskError> for Refusal {
                 Self::plain(StatusCode::SERVICE_UNAVAILABLE, cure)
             }
         }
+    }
+}
+
+impl From<BadInput> for Refusal {
+    fn from(input: BadInput) -> Self {
+        Self::from(match input {
+            BadInput::TooLarge { max_bytes } => {
+                let cause = format!("body too large: at most {max_bytes} bytes");
+                return Self::plain(StatusCode::PAYLOAD_TOO_LARGE, cause);
+            }
+            BadInput::Id => TaskError::NotFound,
+            BadInput::NotJson(cause) => TaskError::invalid("body", format!("not JSON ({cause})")),
+            BadInput::NotAnObject => TaskError::invalid("body", "not a JSON object"),
+            BadInput::Parameter { name, expected } => {
+                TaskError::invalid(name, format!("not {expected}"))
+            }
+            BadInput::Field { name, fault, .. } => TaskError::invalid(name, fault),
+        })
     }
 }
 

@@ -4,12 +4,12 @@
 //!
 //! Each SDK call sits behind a boxed future, so that its code is compiled here once and not in every caller.
 
-mod retry;
 mod clients;
 mod error;
 mod item;
 mod query;
 mod queue;
+mod retry;
 mod schema;
 mod secrets;
 mod table;

@@ -5,19 +5,21 @@ use std::time::Duration;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::{QueueAttributeName, SendMessageBatchRequestEntry};
+use backon::ConstantBuilder;
 use futures::future::BoxFuture;
 use futures::future::try_join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use backon::ConstantBuilder;
 
+use crate::retry::{Tried, retry};
 use crate::table::built;
 use crate::{Aws, AwsError};
-use crate::retry::{Tried, retry};
 
 const MAX_MESSAGES_A_SEND: usize = 10;
 const MAX_DELAY_SECONDS: u128 = 900;
-const RESENDS: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(2);
+const RESENDS: ConstantBuilder = ConstantBuilder::new()
+    .with_delay(Duration::from_millis(10))
+    .with_max_times(2);
 
 /// A queue of `M`s, as JSON.
 #[derive(Clone, Debug)]

@@ -3,9 +3,9 @@
 //! Everything above this crate reaches the world through them, so the code that runs on Lambda also runs
 //! in virtual time, from a seed, with injected faults.
 
-mod retry_after;
 mod chance;
 mod clock;
+mod retry_after;
 mod secret;
 mod transport;
 

@@ -5,6 +5,9 @@ use primitives::has_id_shape;
 pub use crate::reader::is_http_url;
 use crate::{Reader, SecretSetting};
 
+/// Paid tasks are on in a deployed environment if this is set.
+pub const TASKS_CHAIN_ID: &str = "SUPERDISPATCH_TASKS_CHAIN_ID";
+
 /// A service that takes Accounts' tokens.
 #[derive(Clone, Debug)]
 pub struct ServiceSetting {

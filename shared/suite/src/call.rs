@@ -76,7 +76,7 @@ impl Endpoint {
             product,
             base: url.trim_end_matches('/').to_owned(),
             http: effects.http.clone(),
-clock: effects.clock,
+            clock: effects.clock,
         }
     }
 

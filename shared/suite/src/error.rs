@@ -104,7 +104,12 @@ impl SuiteError {
         }
     }
 
-    pub(crate) fn answered(service: Product, call: &'static str, answer: &Response, now: Time) -> Self {
+    pub(crate) fn answered(
+        service: Product,
+        call: &'static str,
+        answer: &Response,
+        now: Time,
+    ) -> Self {
         let status = answer.status().as_u16();
         let stated = serde_json::from_slice(answer.body())
             .ok()

@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use effects::{Clock, Time, TransportError};
 use hmac::{Hmac, KeyInit, Mac};
+use http::Method;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, Method};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use sha2::Sha256;
 
@@ -170,7 +170,6 @@ fn signature(secret: &Credential, now: Time, body: &str) -> String {
         hex::encode(mac.finalize().into_bytes())
     )
 }
-
 
 #[cfg(test)]
 mod tests {

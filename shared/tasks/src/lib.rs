@@ -42,7 +42,7 @@ pub use insights::{Durations, Insights, RoleInsights};
 pub use ledger::{Balance, EntryKind, LedgerEntry};
 pub use list::{Cursor, Listing, LogFilter, Page};
 pub use pipeline::{NewPipeline, Pipeline, PipelineChange, RefundPolicy, RegisteredPipeline, Role};
-pub use settings::{CHAIN_ID, ChainSettings, DeployedSettings, PUBLIC_URL, PushSettings};
+pub use settings::{ChainSettings, DeployedSettings, PUBLIC_URL, PushSettings};
 pub use table::SCHEMA;
 pub use task::{Direction, Dispatch, Json, Report, RoutingLog, Status, Task, TaskVerdict};
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use aws::Aws;
 use effects::{Effects, TransportError};
 use itertools::Itertools;
+use settings::TASKS_CHAIN_ID as CHAIN_ID;
 use settings::{Metrics, Reader, SecretSetting, is_http_url};
 
 use crate::amount::DECIMALS;
@@ -12,8 +13,6 @@ use crate::{Reach, Tasks, Token};
 
 /// The setting that says where pipelines reach our API, to send a result.
 pub const PUBLIC_URL: &str = "SUPERDISPATCH_TASKS_PUBLIC_URL";
-/// The setting that names the chain. It also tells a deployed `api` that paid tasks are on.
-pub const CHAIN_ID: &str = "SUPERDISPATCH_TASKS_CHAIN_ID";
 const RPC_URL: &str = "SUPERDISPATCH_TASKS_RPC_URL";
 const TOKENS: &str = "SUPERDISPATCH_TASKS_TOKENS";
 const ALLOW_LOOPBACK: &str = "SUPERDISPATCH_TASKS_ALLOW_LOOPBACK";

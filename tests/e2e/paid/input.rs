@@ -1,8 +1,9 @@
 //! Bad input gets 400 with its field, and moves no money.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Market, STRANGER, merged};
+use crate::architecture::root;
 use crate::rig::Rig;
 
 #[tokio::test]
@@ -157,9 +158,49 @@ async fn a_wrong_query_gets_400_with_the_parameter() {
 }
 
 #[tokio::test]
+async fn a_time_with_an_offset_reads_alike_in_both_apis() {
+    let market = Market::open().await;
+    for path in ["/v1/decisions", "/v1/ledger"] {
+        for (since, status) in [
+            ("2026-03-02T14:00:00+05:45", 200),
+            ("2026-03-02T14:00:00%2B05:45", 200),
+            ("", 200),
+            ("2026-03-02T14:00:00+noon", 400),
+        ] {
+            let reply = market.operator.get(&format!("{path}?since={since}")).await;
+            assert_eq!(reply.status, status, "{path}?since={since}: {reply:?}");
+        }
+    }
+}
+
+/// If it is not, this test writes it afresh and fails once.
+#[test]
+fn the_apis_copy_of_the_paid_routes_is_current() {
+    let file = root().join("functions/api/paid-tasks.openapi.json");
+    let declared = json!(task_api::openapi());
+    let current = json!({"paths": declared["paths"], "components": declared["components"]});
+    let copy = std::fs::read_to_string(&file).unwrap();
+    if copy.parse::<Value>().ok().as_ref() != Some(&current) {
+        std::fs::write(&file, format!("{current:#}\n")).unwrap();
+        panic!(
+            "{} was out of date, and is now rewritten: commit it",
+            file.display()
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_routes_are_documented_when_paid_tasks_are_on() {
     let document = Market::open().await.operator.get("/openapi.json").await;
     assert!(document.json["paths"]["/v1/tasks"]["post"]["responses"]["402"].is_object());
+    let declared = json!(task_api::openapi());
+    let placing = Rig::start().await.get("/openapi.json").await;
+    for part in [&declared, &placing] {
+        for (name, schema) in part["components"]["schemas"].as_object().unwrap() {
+            let served = &document.json["components"]["schemas"][name];
+            assert_eq!(served, schema, "two schemas are called {name}");
+        }
+    }
     for reference in document.text.split("\"#/components/schemas/").skip(1) {
         let name = reference.split('"').next().unwrap();
         assert!(

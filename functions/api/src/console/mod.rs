@@ -33,6 +33,12 @@ struct Console {
     has_tasks: bool,
 }
 
+impl extract::Accepts for Console {
+    type Refusal = ApiError;
+
+    const MAX_BODY_BYTES: usize = Api::MAX_BODY_BYTES;
+}
+
 /// The console's routes. With `has_tasks` it links to the pages that `task-api` serves.
 pub(crate) fn routes(api: Api, has_tasks: bool) -> Router<Api> {
     let now = async |visitor: Visitor, params: Params| {

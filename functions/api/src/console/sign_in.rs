@@ -11,7 +11,6 @@ use page::{Sessions, sign_in_form};
 
 use super::{Console, HOME};
 use crate::auth::{ROOT, caller_by_hash, token_hash, unchecked};
-use crate::input::read_body;
 use crate::{Api, ApiError};
 
 /// Someone whose cookie is good, and whose token still is.
@@ -73,7 +72,7 @@ pub(super) async fn sign_in(
     body: Body,
 ) -> Result<Response, ApiError> {
     refuse_other_sites(&request)?;
-    let form = read_body(body).await?;
+    let form = extract::read_body::<Api>(body).await?;
     let field = |name| {
         url::form_urlencoded::parse(&form)
             .find(|(given, _)| given == name)

@@ -10,10 +10,6 @@ pub async fn mount(platform: &mut Platform, shared: &Shared) -> anyhow::Result<(
         ticks: platform.queue(super::placing::SWEEP).await?,
         trainings: platform.queue(super::train::TRAIN).await?,
     };
-    platform.on_requests(
-        "api",
-        "/",
-        api::router_documenting(api, shared.has_tasks.then(task_api::openapi)),
-    );
+    platform.on_requests("api", "/", api::router(api, shared.has_tasks));
     Ok(())
 }

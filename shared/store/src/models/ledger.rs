@@ -177,8 +177,8 @@ impl Store {
             .iter()
             .filter(|lesson| lesson.example.is_some())
             .count();
-        let chunk = (!lessons.is_empty())
-            .then(|| Write::put(item(&ledger.lessons_key(through), &lessons)));
+        let chunk =
+            (!lessons.is_empty()).then(|| Write::put(item(&ledger.lessons_key(through), &lessons)));
         self.save_ledger_with(ledger, Vec::from_iter(chunk)).await
     }
 
@@ -207,7 +207,8 @@ impl Store {
             seats: ledger.league.seats,
         };
         let read = (ledger.revision > 0).then(|| Attribute::number(ledger.revision));
-        let next = item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1));
+        let next =
+            item(&state_key(), &state).with(REVISION, Attribute::number(ledger.revision + 1));
         writes.push(Write::put(next).only_if_unchanged(REVISION, read));
         let contenders = ledger.league.contenders.values();
         writes.extend(contenders.map(|contender| {

@@ -1,6 +1,6 @@
 //! Lessons, in chunks that are keyed by the position of their last decision.
 
-use aws::{Item, Key, Query};
+use aws::{Item, Query};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use learning::Lesson;
@@ -11,8 +11,6 @@ use crate::{BODY, Store, StoreError};
 
 /// Sorts after every position.
 const END: &str = "g";
-
-
 
 fn lessons_in(chunk: &Item) -> Result<Vec<Lesson>, StoreError> {
     chunk.json(BODY)
