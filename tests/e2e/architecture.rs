@@ -57,7 +57,7 @@ fn manifest(folder: &Path) -> Option<toml::Table> {
 }
 
 /// Each crate's folder and name, with the names of what its product code depends on.
-fn crates() -> Vec<(String, String, Vec<String>)> {
+pub fn crates() -> Vec<(String, String, Vec<String>)> {
     let folders = ["functions", "infra", "shared"]
         .into_iter()
         .flat_map(|group| children(&root().join(group)));

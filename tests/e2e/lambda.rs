@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use effects::{Chance, Clock, Effects, Network, Request};
+use effects::{Clock, Request};
 use embedded::Embedded;
 use lambda_simulator::Simulator;
 use serde_json::{Map, Value, json};
@@ -11,7 +11,7 @@ use sim::{Agent, Card, Sim};
 use tokio::process::Child;
 
 use crate::events::sample;
-use crate::processes::{PATIENCE, command};
+use crate::processes::{PATIENCE, aws_settings, command, loopback_effects};
 use crate::rig;
 
 pub struct Lambda {
@@ -67,11 +67,7 @@ fn delivery_event(request: &Request) -> Value {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_signed_card_ready_goes_through_the_real_binaries_to_its_hold() {
-    let effects = Effects {
-        clock: Clock::System,
-        chance: Chance::from_os(),
-        http: Network::loopback().unwrap().shared(),
-    };
+    let effects = loopback_effects();
     let embedded = Embedded::in_memory();
     let aws = embedded.aws(&effects).await;
     aws.table("placement")
@@ -91,10 +87,8 @@ async fn a_signed_card_ready_goes_through_the_real_binaries_to_its_hold() {
     let [ada, bob] = ["ada", "bob"].map(|name| sim.world().add_agent(Agent::new(name).on(&board)));
 
     let mut settings = rig::settings(&suite.url);
+    settings.extend(aws_settings(&embedded).await);
     settings.extend([
-        ("AWS_ENDPOINT_URL", embedded.listen().await.unwrap()),
-        ("AWS_ACCESS_KEY_ID", "local".into()),
-        ("AWS_SECRET_ACCESS_KEY", "local".into()),
         ("SUPERDISPATCH_TABLE", "placement".into()),
         ("SUPERDISPATCH_CARD_QUEUE_URL", cards.clone()),
         ("SUPERDISPATCH_TICK_QUEUE_URL", ticks),

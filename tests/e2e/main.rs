@@ -12,6 +12,7 @@ mod deploy;
 mod events;
 mod fairness;
 mod faults;
+mod import_cycles;
 mod ladder;
 mod lambda;
 mod learning;

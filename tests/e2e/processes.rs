@@ -6,6 +6,8 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use effects::{Chance, Clock, Effects, Network};
+use embedded::Embedded;
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -84,4 +86,21 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     tokio::time::timeout(PATIENCE, waiting)
         .await
         .expect("it happened in time")
+}
+
+/// The settings with which another process reaches `embedded` in place of AWS.
+pub async fn aws_settings(embedded: &Embedded) -> [(&'static str, String); 3] {
+    [
+        ("AWS_ENDPOINT_URL", embedded.listen().await.unwrap()),
+        ("AWS_ACCESS_KEY_ID", "local".into()),
+        ("AWS_SECRET_ACCESS_KEY", "local".into()),
+    ]
+}
+
+pub fn loopback_effects() -> Effects {
+    Effects {
+        clock: Clock::System,
+        chance: Chance::from_os(),
+        http: Network::loopback().unwrap().shared(),
+    }
 }

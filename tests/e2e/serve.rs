@@ -118,6 +118,7 @@ async fn it_names_every_bad_setting_at_once_and_makes_no_folder() {
         ("SUPERDISPATCH_TOP_K", "0"),
         ("AGENTPOD_URL", ""),
         ("TREATY_RELAY_DELIVERY_SECRET_SECRET_ID", "relay"),
+        ("SUPERDISPATCH_TASKS_RPC_URL_SECRET_ID", "node"),
     ];
     let error = refusal(setup.serve().envs(bad)).await;
     assert!(bad.iter().all(|(name, _)| error.contains(name)), "{error}");

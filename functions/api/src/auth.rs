@@ -2,7 +2,7 @@
 
 use access::Role;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use extract::bearer_token;

@@ -26,7 +26,7 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use dispatch::Dispatcher;
@@ -34,7 +34,6 @@ pub use doctor::checkup;
 use effects::{Secret, Time};
 use error::{Answer, ApiError};
 use store::Store;
-use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
 /// API Gateway gives up after 30 s, with an answer that says nothing.

@@ -3,7 +3,7 @@
 use std::slice;
 use std::time::Duration;
 
-use advice::{Digest, Present, Wait, WaitingOn};
+use advice::{Present, Wait, WaitingOn};
 use futures::{StreamExt, TryStreamExt, stream};
 use placement::{Board, BoardId, CardId, CardState, NoChoice, Standing, Time};
 use store::StoreError;
@@ -11,18 +11,11 @@ use store::decisions::{DecisionFilter, Listing};
 use store::notes::Registry;
 
 use crate::Adviser;
+use crate::memory::BoardMemory;
 
 /// A decision is dated from the start of its pass, so it can turn up this long after newer ones.
 const LATE_BY: Duration = Duration::from_secs(90);
 const READS_IN_FLIGHT: usize = 8;
-
-/// The decisions of one board that have been read.
-#[derive(Debug, Default)]
-pub(crate) struct BoardMemory {
-    digest: Digest,
-    /// Every decision before this is in the digest, or too old for it.
-    complete_to: Time,
-}
 
 impl Adviser {
     /// Stores the advice that `board` gets now: none if it is opted out.

@@ -1,15 +1,16 @@
 //! Keeps each board's advice up to date, from the table alone: it calls and changes nothing upstream.
 
 mod board;
+mod memory;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use board::BoardMemory;
 use dispatch::PassSettings;
 use effects::{Clock, Time};
 use futures::{StreamExt, stream};
+use memory::BoardMemory;
 use placement::rules::seconds;
 use placement::{Board, BoardId, Proof};
 use settings::{Metrics, Reader, Unit};

@@ -6,50 +6,24 @@
 mod fitting;
 mod folding;
 mod runs;
+mod trainer;
 
 use std::time::Duration;
 
-use aws::{Batch, Queue};
+use aws::Batch;
 use aws_lambda_events::eventbridge::EventBridgeEvent;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use dispatch::LearnedSettings;
-use effects::Effects;
-use learning::{FitError, LearnedRules, Mode, Training, TrainingStatus};
+use learning::{FitError, Mode, Training, TrainingStatus};
 use placement::Time;
 use serde::Deserialize;
-use settings::{Metrics, Reader};
-use store::{Store, StoreError};
-use suite::Suite;
+use store::StoreError;
 use wire::models::TrainMessage;
 
 use crate::folding::Folded;
+pub use crate::trainer::{TrainSettings, Trainer};
 
 /// A request gets this many invocations to read the decisions that nobody has read before.
 const MAX_HOPS: u32 = 200;
-
-/// What `train` reads from the environment.
-#[derive(Clone, Copy, Debug)]
-pub struct TrainSettings {
-    /// The gate's rules.
-    pub rules: LearnedRules,
-    /// The least time between two scheduled trainings, if there are any.
-    pub every: Option<Duration>,
-    /// How long a run is waited for, before its claim alone counts.
-    pub run_wait: Duration,
-}
-
-impl TrainSettings {
-    /// Reads the section.
-    pub fn read(reader: &mut Reader) -> Self {
-        let hours = reader.number("SUPERDISPATCH_TRAIN_EVERY_HOURS", 0..=8760, 24);
-        let minutes = reader.number("SUPERDISPATCH_TRAIN_RUN_WAIT_MINUTES", 1..=1440, 120);
-        Self {
-            rules: LearnedSettings::read(reader).rules,
-            every: (hours > 0).then(|| Duration::from_hours(hours.into())),
-            run_wait: Duration::from_mins(minutes.into()),
-        }
-    }
-}
 
 /// What invokes the function.
 #[derive(Debug, Deserialize)]
@@ -70,23 +44,6 @@ enum Setback {
     OutOfTime,
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-/// The function.
-#[derive(Clone, Debug)]
-pub struct Trainer {
-    /// Its settings.
-    pub settings: TrainSettings,
-    /// The placement table.
-    pub store: Store,
-    /// Where it reads how runs ended.
-    pub suite: Suite,
-    /// Its own queue, on which a long request goes on.
-    pub queue: Queue<TrainMessage>,
-    /// The clock, and new ids.
-    pub effects: Effects,
-    /// Its metrics.
-    pub metrics: Metrics,
 }
 
 impl Trainer {

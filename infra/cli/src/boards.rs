@@ -8,7 +8,7 @@ use wire::directory::Directory;
 
 use crate::client::{Client, Method, Remote};
 use crate::names::{self, Names};
-use crate::{output, stops, when};
+use crate::{output, when};
 
 const MAX_SECONDS: u32 = 30;
 
@@ -122,7 +122,7 @@ pub fn table(boards: &[Board], names: &Names) -> String {
             .filter(|pause| pause.holds_at(Clock::System.now()))
         {
             _ if !board.enabled => "opted out".to_owned(),
-            Some(pause) => format!("paused {}", stops::terms(pause)),
+            Some(pause) => format!("paused {}", when::stop_terms(pause)),
             None => "opted in".to_owned(),
         };
         [

@@ -1,15 +1,16 @@
 //! `superdispatch decisions`.
 
 mod follow;
+mod rows;
 
 use anyhow::Result;
-use placement::{BoardId, CardId, Decision, DecisionId, NoChoice, Status, Time};
-use serde::Serialize;
+use placement::{Decision, DecisionId};
 use wire::decisions::OneDecision;
 
-use crate::client::{Client, Remote, Request};
-use crate::names::{self, Names};
-use crate::output::{self, or_dash};
+use self::rows::{Filter, Selection, cells};
+use crate::client::Remote;
+use crate::names::Names;
+use crate::output::{self};
 use crate::paging::{self, Limit};
 use crate::{candidates, parse, when};
 
@@ -30,51 +31,6 @@ pub struct Args {
     follow: bool,
     #[command(flatten)]
     remote: Remote,
-}
-
-#[derive(Clone, Debug, clap::Args, Serialize)]
-struct Filter {
-    /// Only this card
-    #[arg(long, requires = "board", value_parser = parse::id::<CardId>)]
-    card: Option<CardId>,
-    /// Only those that chose this agent
-    #[arg(long)]
-    agent: Option<String>,
-    /// Only this stage, by its key
-    #[arg(long)]
-    stage: Option<String>,
-    /// Only those that chose nobody for this reason
-    #[arg(long, ignore_case = true, value_parser = parse::choice::<NoChoice>())]
-    reason: Option<NoChoice>,
-    /// Only those that ended so
-    #[arg(long, ignore_case = true, value_parser = parse::choice::<Status>())]
-    outcome: Option<Status>,
-    /// Only since this time, or in the last span such as 2h
-    #[arg(long, value_name = "WHEN", value_parser = when::past)]
-    since: Option<Time>,
-    /// Only before this time, or before the last span such as 2h
-    #[arg(long, value_name = "WHEN", value_parser = when::past)]
-    before: Option<Time>,
-}
-
-/// The decisions that were asked for.
-struct Selection {
-    client: Client,
-    board: Option<BoardId>,
-    filter: Filter,
-}
-
-impl Selection {
-    fn request(&self) -> Request<'_> {
-        self.client
-            .get("/v1/decisions")
-            .query(&[("board", &self.board)])
-            .query(&self.filter)
-    }
-
-    fn without_candidates(&self) -> Request<'_> {
-        self.request().query(&[("candidates", "none")])
-    }
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -116,43 +72,6 @@ pub async fn run(args: Args) -> Result<()> {
             )
         },
     )
-}
-
-fn cells(decision: &Decision, names: &Names) -> [String; 7] {
-    [
-        when::exact(decision.created_at),
-        decision.id.to_string(),
-        names::shown(&decision.board_id, names),
-        decision.card_id.to_string(),
-        decision.stage_key.to_string(),
-        choice(decision),
-        outcome(decision),
-    ]
-}
-
-fn choice(decision: &Decision) -> String {
-    match (&decision.chosen, decision.tier) {
-        (Some(agent), Some(tier)) => format!("{agent} ({})", tier.name),
-        (Some(agent), None) => agent.to_string(),
-        (None, _) => format!("nobody ({})", or_dash(decision.reason)),
-    }
-}
-
-fn outcome(decision: &Decision) -> String {
-    let Some(outcome) = &decision.outcome else {
-        return or_dash(decision.chosen.as_ref().map(|_| "open"));
-    };
-    let by = outcome
-        .by
-        .as_ref()
-        .filter(|by| Some(*by) != decision.chosen.as_ref())
-        .map(ToString::to_string);
-    let cause = by
-        .or(decision.reservation_refused.clone())
-        .or(outcome.detail.map(|detail| detail.to_string()));
-    cause.map_or(outcome.status.to_string(), |cause| {
-        format!("{} ({cause})", outcome.status)
-    })
 }
 
 fn details(OneDecision { decision: full }: OneDecision, names: &Names) -> String {

@@ -6,7 +6,7 @@ use wire::status::{BoardStatus, DispatcherStatus, Modes};
 
 use crate::client::Remote;
 use crate::output::{self, or_dash};
-use crate::{stops, when};
+use crate::when;
 
 pub async fn run(remote: Remote) -> Result<()> {
     remote.client()?.get("/v1/status").show(report).await
@@ -28,7 +28,7 @@ fn report(status: DispatcherStatus) -> String {
         (
             "Placing",
             status.paused.map_or("on".to_owned(), |pause| {
-                format!("paused {}", stops::terms(&pause))
+                format!("paused {}", when::stop_terms(&pause))
             }),
         ),
         ("Last sweep", sweep),

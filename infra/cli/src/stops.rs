@@ -56,7 +56,7 @@ pub async fn set_pause(Boards { board, remote, .. }: Boards, terms: Option<Terms
         let said = |Pause { paused }| match paused {
             Some(pause) => format!(
                 "Placing is paused {}. Agents go on pulling.",
-                self::terms(&pause)
+                when::stop_terms(&pause)
             ),
             None => "Placing goes on, except on boards with a pause of their own.".to_owned(),
         };
@@ -74,7 +74,7 @@ pub async fn set_drain(Agent { agent, remote }: Agent, terms: Option<Terms>) -> 
     let said = |Drain { agent_id, drained }| match drained {
         Some(drain) => format!(
             "{agent_id} is drained {}. It may still pull.",
-            self::terms(&drain)
+            when::stop_terms(&drain)
         ),
         None => format!("{agent_id} can get holds."),
     };
@@ -103,14 +103,4 @@ pub async fn list_drains(remote: Remote) -> Result<()> {
         )
     };
     remote.client()?.get("/v1/drains").show(table).await
-}
-
-/// Completes "paused" or "drained".
-pub fn terms(stop: &Stop) -> String {
-    let until = stop.until.map_or("further notice".to_owned(), when::exact);
-    let note = stop
-        .note
-        .as_ref()
-        .map(|note| format!(" ({})", output::plain(note)));
-    format!("until {until}{}", note.unwrap_or_default())
 }

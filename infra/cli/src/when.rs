@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use effects::Clock;
 use jiff::{Span, SpanRelativeTo};
+use placement::Stop;
 use placement::Time;
+
+use crate::output;
 
 const FORMS: &str =
     "write a span such as 90s, 2h or 3d, or a time such as 2026-03-02 or 2026-03-02T08:15Z";
@@ -59,6 +62,16 @@ pub fn relative(time: Time) -> String {
 /// A time to the second, which can be typed back.
 pub fn exact(time: Time) -> String {
     format!("{:.0}", jiff::Timestamp::from(time))
+}
+
+/// Completes "paused" or "drained".
+pub fn stop_terms(stop: &Stop) -> String {
+    let until = stop.until.map_or("further notice".to_owned(), exact);
+    let note = stop
+        .note
+        .as_ref()
+        .map(|note| format!(" ({})", output::plain(note)));
+    format!("until {until}{}", note.unwrap_or_default())
 }
 
 #[cfg(test)]

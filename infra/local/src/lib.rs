@@ -31,7 +31,7 @@ pub async fn serve(
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
     let (functions, address, storage) = environment.read(|reader| {
-        location::refuse_managed_secrets(reader);
+        reader.refuse_managed_secrets();
         (
             Functions::read(reader),
             location::listen_address(reader),

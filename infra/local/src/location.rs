@@ -25,20 +25,6 @@ pub fn listen_address(reader: &mut Reader) -> SocketAddr {
     SocketAddr::new(address.unwrap_or(Ipv4Addr::LOCALHOST.into()), port as u16)
 }
 
-/// Refuses a secret that is said to be in Secrets Manager, for which nothing stands in.
-pub fn refuse_managed_secrets(reader: &mut Reader) {
-    for name in [
-        "ORG_PLANE_SERVICE_CREDENTIAL",
-        "TREATY_RELAY_DELIVERY_SECRET",
-        "SUPERDISPATCH_OPERATOR_TOKEN_SHA256",
-    ] {
-        let managed = format!("{name}_SECRET_ID");
-        if reader.text(&managed).is_some() {
-            reader.refuse(&managed, &format!("works only on AWS: set {name} instead"));
-        }
-    }
-}
-
 /// Where the tables and the queues are: embedded, unless an endpoint is named.
 #[derive(Clone, Debug)]
 pub struct Storage {

@@ -3,6 +3,9 @@
 #[path = "../src/fixtures.rs"]
 mod fixtures;
 
+#[path = "../../../tests/benches/figures/memory.rs"]
+mod memory;
+
 use std::time::{Duration, Instant};
 
 use advice::{Digest, Present};
@@ -21,17 +24,6 @@ const FAILURES: [&[Filter]; 7] = [
     &[Filter::NoShow],
     &[Filter::Tools],
 ];
-
-fn peak_memory() -> Option<String> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))?
-            .trim()
-            .to_owned(),
-    )
-}
 
 fn main() {
     let names: Vec<_> = (0..MEMBERS + OUTSIDERS)
@@ -70,6 +62,6 @@ fn main() {
         "{DECISIONS} decisions digested in {digested:.2?}, {} pieces of advice {:.2?} later, peak memory {}",
         advice.len(),
         started.elapsed() - digested,
-        peak_memory().as_deref().unwrap_or("unknown"),
+        memory::peak_memory(std::process::id()),
     );
 }

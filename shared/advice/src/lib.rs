@@ -10,6 +10,7 @@ mod findings;
 #[cfg(test)]
 mod fixtures;
 mod lane;
+mod present;
 mod roster;
 mod stations;
 mod suggestion;
@@ -18,5 +19,6 @@ mod supply;
 mod tests;
 
 pub use content::*;
-pub use digest::{Digest, Present, Wait, WaitingOn};
+pub use digest::Digest;
+pub use present::{Present, Wait, WaitingOn};
 pub use suggestion::*;

@@ -3,6 +3,9 @@
 #[path = "../src/tests/records.rs"]
 mod records;
 
+#[path = "../../../tests/benches/figures/memory.rs"]
+mod memory;
+
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
@@ -47,14 +50,6 @@ fn lesson(number: u32, chance: &mut ChaCha8Rng) -> Option<Lesson> {
     )
 }
 
-/// Linux's record of the most memory that this process has had resident.
-fn peak_memory() -> Option<String> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status
-        .lines()
-        .find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().to_owned()))
-}
-
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut chance, mut set) = (ChaCha8Rng::seed_from_u64(1), TrainingSet::default());
     let numbers = (0..u32::try_from(TrainingSet::CAPACITY)?).rev();
@@ -67,10 +62,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         records,
         metrics,
     } = set.fit(1)?;
-    let (took, peak) = (
-        started.elapsed(),
-        peak_memory().unwrap_or_else(|| "unknown".into()),
-    );
+    let (took, peak) = (started.elapsed(), memory::peak_memory(std::process::id()));
     println!(
         "fit {} examples in {took:.2?}; peak memory {peak}; holdout AUC {:.3?}",
         metrics.count, metrics.auc

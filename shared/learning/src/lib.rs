@@ -17,6 +17,7 @@ mod league;
 mod lesson;
 mod metrics;
 mod model;
+mod pin;
 mod router;
 mod rules;
 #[cfg(test)]
@@ -31,10 +32,11 @@ pub use features::{Features, Pool};
 #[cfg(feature = "fit")]
 pub use fit::{FitError, Fitted, TrainingSet};
 pub use gate::{Basis, Closed, Contender, Gate, Report, Standing};
-pub use league::{Entrant, League, LeagueChange, Lineup, Pin, Seats};
+pub use league::{Entrant, League, LeagueChange, Lineup, Seats};
 pub use lesson::{Example, Lesson, RunEnd};
 pub use metrics::{Bin, Metrics};
 pub use model::{Body, Flaw, Model, Scorer};
+pub use pin::Pin;
 pub use router::Router;
 pub use rules::{LearnedRules, Mode};
 pub use track::TrackRecords;

@@ -35,6 +35,7 @@ impl Environment {
         let mut reader = Reader {
             environment: self,
             problems: Vec::new(),
+            has_secrets_manager: true,
         };
         let settings = sections(&mut reader);
         if reader.problems.is_empty() {
@@ -69,6 +70,7 @@ pub enum SecretSetting {
 pub struct Reader<'a> {
     environment: &'a Environment,
     problems: Vec<String>,
+    has_secrets_manager: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -78,6 +80,11 @@ impl<'a> Reader<'a> {
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
         }
+    }
+
+    /// From now on, a secret that is said to be in Secrets Manager is wrong: off AWS, nothing stands in for that.
+    pub fn refuse_managed_secrets(&mut self) {
+        self.has_secrets_manager = false;
     }
 
     /// The trimmed value. An empty one is unset.
@@ -161,12 +168,16 @@ impl<'a> Reader<'a> {
         expected: &str,
         valid: fn(&str) -> bool,
     ) -> Option<SecretSetting> {
-        match self.text(&format!("{name}_SECRET_ID")) {
-            Some(id) => Some(SecretSetting::Managed(id.to_owned())),
-            None => self.parsed(name, expected, |text| {
+        let managed = format!("{name}_SECRET_ID");
+        let Some(id) = self.text(&managed) else {
+            return self.parsed(name, expected, |text| {
                 valid(text).then(|| SecretSetting::Value(text.into()))
-            }),
+            });
+        };
+        if !self.has_secrets_manager {
+            self.refuse(&managed, &format!("works only on AWS: set {name} instead"));
         }
+        Some(SecretSetting::Managed(id.to_owned()))
     }
 
     /// A secret, which must be set.

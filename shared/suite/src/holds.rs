@@ -6,10 +6,11 @@ use http::Method;
 use placement::{Answer, CardRef, Hold, HoldRequest, PrincipalId, Time};
 use serde::Deserialize;
 
+use crate::Suite;
 use crate::call::{Call, Reply};
 use crate::lenient::or_none;
 use crate::pipeline::card_path;
-use crate::{Suite, locked};
+use crate::tokens::locked;
 
 /// Short, since the placement window is running out meanwhile.
 const WRITE_LIMIT: Duration = Duration::from_secs(4);

@@ -4,6 +4,7 @@
 //! row by row, so that one bad row never voids the rest.
 
 mod accounts;
+mod addresses;
 mod call;
 mod error;
 mod holds;
@@ -11,43 +12,23 @@ mod hub;
 mod json_stream;
 mod lenient;
 mod pipeline;
+mod policy;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod witness;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use effects::{Clock, Effects, Secret};
 use placement::PrincipalId;
 
+pub use addresses::{Addresses, Service};
 pub use error::{MAX_SNAPSHOT_BYTES, Product, SuiteError};
 pub use pipeline::{BoardName, Keep};
 
 use crate::accounts::Accounts;
-use crate::tokens::Authorised;
-
-/// A service that takes Accounts' tokens.
-#[derive(Clone, Debug)]
-pub struct Service {
-    /// Where it is.
-    pub url: String,
-    /// The audience of its tokens, which Accounts compares as text.
-    pub audience: String,
-}
-
-/// Where the suite is.
-#[derive(Clone, Debug)]
-pub struct Addresses {
-    /// SuperPipeline.
-    pub pipeline: Service,
-    /// AgentPod's hub.
-    pub hub: Service,
-    /// SuperWitness, if stage history is wanted.
-    pub witness: Option<Service>,
-    /// Accounts.
-    pub accounts_url: String,
-}
+use crate::tokens::{Authorised, locked};
 
 /// The whole suite. Clones share their tokens.
 #[derive(Clone, Debug)]
@@ -94,9 +75,4 @@ impl Suite {
             .scope
             .map(|scope| scope.split_whitespace().map(str::to_owned).collect())
     }
-}
-
-/// Nothing under these locks can be left half-written, so a poisoned one is still good.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

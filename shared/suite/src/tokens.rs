@@ -1,6 +1,7 @@
 //! A service's access token: kept in memory, minted once for all who wait, and dropped when refused.
 
 use std::sync::{Arc, Mutex};
+use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 use base64::Engine;
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use crate::accounts::Accounts;
 use crate::call::{Call, Endpoint, Reply, StreamedReply};
-use crate::{Product, Service, SuiteError, locked};
+use crate::{Product, Service, SuiteError};
 
 /// A token is renewed this long before it ends, or at half its life if that is later.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
@@ -148,4 +149,9 @@ impl Authorised {
             }))
             .clone())
     }
+}
+
+/// Nothing under these locks can be left half-written, so a poisoned one is still good.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,6 +4,7 @@
 
 mod cost;
 mod fleet;
+mod memory;
 mod meter;
 mod placing;
 mod reads;

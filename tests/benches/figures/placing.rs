@@ -67,7 +67,7 @@ pub async fn sweeps() {
             boards * agents,
             parts.iter().sum::<Duration>(),
             parts.iter().max().unwrap(),
-            crate::starts::peak_memory(std::process::id()),
+            crate::memory::peak_memory(std::process::id()),
         );
     }
 }

@@ -10,19 +10,9 @@ use effects::Clock;
 use embedded::Embedded;
 
 use crate::fleet::{Fleet, median, settings, suite};
+use crate::memory::peak_memory;
 
 const SAMPLES: usize = 41;
-
-/// The most memory that process `id` has had, as Linux tells it.
-pub fn peak_memory(id: u32) -> String {
-    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap_or("unknown")
-        .trim()
-        .to_owned()
-}
 
 pub fn first_polls() {
     let build = [

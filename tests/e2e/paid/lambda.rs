@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Market, chain_settings, listen, loopback_effects, round_trip, text};
 use crate::events::sample;
 use crate::lambda::Lambda;
+use crate::processes::aws_settings;
 use crate::rig;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -19,10 +20,8 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
     let aws = embedded.aws(&loopback_effects()).await;
     let mut settings = rig::settings(&market.script.url);
     settings.extend(chain_settings(&listen(market.chain.router()).await));
+    settings.extend(aws_settings(&embedded).await);
     settings.extend([
-        ("AWS_ENDPOINT_URL", embedded.listen().await.unwrap()),
-        ("AWS_ACCESS_KEY_ID", "local".into()),
-        ("AWS_SECRET_ACCESS_KEY", "local".into()),
         ("SUPERDISPATCH_TASKS_TABLE", local::TASKS_TABLE.into()),
         (
             "SUPERDISPATCH_TASKS_QUEUE_URL",

@@ -15,7 +15,7 @@ mod speed;
 use std::sync::Arc;
 
 use axum::Router;
-use effects::{Chance, Clock, Effects, Http, Network};
+use effects::{Clock, Http};
 use embedded::Embedded;
 use local::{Functions, Host};
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ use sim::paid::{Erc20Transfer, SimChain};
 use tokio::net::TcpListener;
 
 use self::pipeline::Scripted;
-use crate::processes::eventually;
+use crate::processes::{eventually, loopback_effects};
 use crate::rig::{self, TOKEN};
 
 const CHAIN_ID: u64 = 31337;
@@ -36,14 +36,6 @@ const PAYER: &str = "0xaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa1";
 const OWNER: &str = "0xbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb2";
 const STRANGER: &str = "0xccccccccccccccccccccccccccccccccccccccc3";
 const ONE_FND: u128 = 10u128.pow(18);
-
-fn loopback_effects() -> Effects {
-    Effects {
-        clock: Clock::System,
-        chance: Chance::from_os(),
-        http: Network::loopback().unwrap().shared(),
-    }
-}
 
 async fn bind() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -123,24 +115,14 @@ impl Caller {
         headers: &[(&str, &str)],
         body: String,
     ) -> Reply {
-        let request = http::Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url));
-        let request = request.header("authorization", format!("Bearer {}", self.token));
-        let request = headers.iter().fold(request, |request, (name, value)| {
-            request.header(*name, *value)
-        });
-        let (head, body) = self
-            .http
-            .send(request.body(body.into()).unwrap())
-            .await
-            .unwrap()
-            .into_parts();
-        let (text, json) = (String::from_utf8(body.into()).unwrap(), Value::Null);
+        let url = format!("{}{path}", self.url);
+        let request = rig::request_as(&self.token, method, &url, headers, body);
+        let (head, body) = self.http.send(request).await.unwrap().into_parts();
+        let text = String::from_utf8(body.into()).unwrap();
         Reply {
             status: head.status.as_u16(),
             headers: head.headers,
-            json: text.parse().unwrap_or(json),
+            json: text.parse().unwrap_or_default(),
             text,
         }
     }

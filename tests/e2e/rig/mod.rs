@@ -54,19 +54,35 @@ pub fn settings(suite_url: &str) -> Vec<(&'static str, String)> {
 
 /// A request with the root token. A null `body` sends none.
 pub fn request(method: &str, url: &str, body: &Value) -> Request {
-    let request = (http::Request::builder().method(method).uri(url))
-        .header("authorization", format!("Bearer {TOKEN}"))
-        .header("content-type", "application/json");
-    request
-        .body(
-            if body.is_null() {
-                String::new()
-            } else {
-                body.to_string()
-            }
-            .into(),
-        )
-        .unwrap()
+    let body = if body.is_null() {
+        String::new()
+    } else {
+        body.to_string()
+    };
+    request_as(
+        TOKEN,
+        method,
+        url,
+        &[("content-type", "application/json")],
+        body,
+    )
+}
+
+pub fn request_as(
+    token: &str,
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: String,
+) -> Request {
+    let mut request = http::Request::builder()
+        .method(method)
+        .uri(url)
+        .header("authorization", format!("Bearer {token}"));
+    for (name, value) in headers {
+        request = request.header(*name, *value);
+    }
+    request.body(body.into()).unwrap()
 }
 
 /// Lets virtual time pass.

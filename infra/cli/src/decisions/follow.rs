@@ -9,7 +9,7 @@ use anyhow::Result;
 use placement::{Decision, DecisionId, Time};
 use serde_json::value::RawValue;
 
-use super::{Selection, cells};
+use super::rows::{Selection, cells};
 use crate::failure::Failure;
 use crate::names::Names;
 use crate::output;

@@ -40,7 +40,9 @@ pub async fn run(args: Args) -> Result<()> {
     let client = args.remote.client()?;
     let post = client.request(Method::POST, "/v1/accounts");
     let request = match args.command.unwrap_or(Command::List(args.limit)) {
-        Command::List(limit) => return super::list(&args.remote, "accounts", limit, table).await,
+        Command::List(limit) => {
+            return super::listing::list(&args.remote, "accounts", limit, table).await;
+        }
         Command::Create { name, wallet } => post.json(&NewAccount {
             name,
             wallet_address: wallet,

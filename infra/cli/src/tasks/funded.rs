@@ -9,7 +9,8 @@ use tasks::{
     Amount, Dispatch, PaymentTerms, PipelineId, Role, Status, Task, TaskId, TransactionHash,
 };
 
-use super::{Scope, logs};
+use super::listing::Scope;
+use super::logs;
 use crate::client::{Client, Method, Remote, Reply};
 use crate::failure::Failure;
 use crate::paging::{self, Limit};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tasks::{Balance, EntryKind, LedgerEntry};
 
-use super::Scope;
+use super::listing::Scope;
 use crate::client::Remote;
 use crate::paging::{self, Limit};
 use crate::{output, when};

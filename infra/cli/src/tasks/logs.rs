@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tasks::{Direction, LogFilter, RoutingLog, Task, TaskId};
 
-use super::Scope;
+use super::listing::Scope;
 use crate::client::{Client, Remote};
 use crate::paging::{self, Limit};
 use crate::{output, when};

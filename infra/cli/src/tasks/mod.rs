@@ -3,21 +3,16 @@
 mod accounts;
 mod funded;
 mod ledger;
+mod listing;
 mod logs;
 mod pipelines;
 
 use anyhow::Result;
-use effects::Time;
-use serde::de::DeserializeOwned;
-use tasks::{Listing, PipelineId};
 
 pub use self::funded::{OneTask, describe, until_ended};
 pub use self::ledger::{balance_table, entry_table};
 pub use self::pipelines::insight_table;
-use crate::client::{Client, Remote, Request};
 use crate::failure::Failure;
-use crate::paging::{self, Limit};
-use crate::when;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -55,38 +50,4 @@ pub async fn run(command: Command) -> Result<()> {
         }
         _ => error,
     })
-}
-
-/// Which rows of a list.
-#[derive(Debug, clap::Args)]
-struct Scope {
-    /// Only this pipeline's
-    #[arg(long, value_name = "ID")]
-    pipeline: Option<PipelineId>,
-    /// Only from this time on, or this long ago: 2026-03-02, 24h
-    #[arg(long, value_parser = when::past)]
-    since: Option<Time>,
-}
-
-impl Scope {
-    fn get<'a>(&self, client: &'a Client, path: &str) -> Request<'a> {
-        client.get(path).query(&Listing {
-            pipeline_id: self.pipeline,
-            since: self.since,
-            ..Listing::default()
-        })
-    }
-}
-
-/// Prints the list at `/v1/<field>`.
-async fn list<T: DeserializeOwned>(
-    remote: &Remote,
-    field: &'static str,
-    limit: Limit,
-    for_people: impl FnOnce(Vec<T>) -> String,
-) -> Result<()> {
-    let client = remote.client()?;
-    paging::rows(|| client.get(&format!("/v1/{field}")), field, limit)
-        .await?
-        .show(&client, for_people)
 }

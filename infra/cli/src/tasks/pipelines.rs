@@ -120,7 +120,9 @@ pub async fn run(args: Args) -> Result<()> {
         )
     };
     let request = match args.command.unwrap_or(Command::List(args.limit)) {
-        Command::List(limit) => return super::list(&args.remote, "pipelines", limit, table).await,
+        Command::List(limit) => {
+            return super::listing::list(&args.remote, "pipelines", limit, table).await;
+        }
         Command::Register {
             name,
             endpoint,

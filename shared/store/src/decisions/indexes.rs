@@ -5,10 +5,8 @@ use std::fmt::Display;
 use aws::Index;
 use placement::{AgentId, BoardId, CardRef, Decision, DecisionId, NoChoice, StageKey, Status};
 
-use super::position::digits;
+use super::position::{ORDER, digits};
 
-/// The attribute that holds a decision's position.
-pub(super) const ORDER: &str = "orderKey";
 /// A partition takes 1,000 writes a second, so one that most decisions would share is split in this many.
 const SHARDS: u128 = 4;
 /// Other services make up agent ids and stage keys. Lists compare the whole value again, so a cut is harmless.

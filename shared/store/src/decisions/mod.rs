@@ -4,6 +4,8 @@ mod blobs;
 mod candidates;
 mod indexes;
 mod list;
+mod memory;
+mod packing;
 mod position;
 #[cfg(test)]
 mod tests;
@@ -12,13 +14,13 @@ mod write;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use aws::{Consistency, Item, Key};
 pub use candidates::StoredCandidates;
 pub(crate) use indexes::INDEXES;
 pub use list::{DecisionFilter, Listing, Page};
+pub(crate) use memory::Memory;
 use placement::{Decision, DecisionId, Settlement};
 pub use position::{NotACursor, Position};
 pub(crate) use write::settle;
@@ -31,15 +33,6 @@ const SETTLED: &str = "settled";
 const DETAILED: &str = "detailed";
 /// The hash of the workspace. Without it every agent is detailed.
 const WORKSPACE: &str = "workspace";
-
-/// What one process remembers of decisions.
-#[derive(Debug, Default)]
-pub(crate) struct Memory {
-    /// How many it has recorded, which orders those of one millisecond.
-    recorded: AtomicU64,
-    retention: Option<Duration>,
-    workspaces: workspaces::Workspaces,
-}
 
 /// A decision and all that is kept with it.
 #[derive(Clone, Debug)]
@@ -138,7 +131,7 @@ impl Store {
 
     async fn with_candidates(&self, decision: Decision, item: &Item) -> Result<Record, StoreError> {
         let detailed = match item.bytes(DETAILED) {
-            Some(packed) => blobs::unpack(packed, &decision.id)?,
+            Some(packed) => packing::unpack(packed, &decision.id)?,
             None => self.read_blob(&blobs::of_candidates(&decision.id)).await?,
         };
         let workspace = match item.text(WORKSPACE) {

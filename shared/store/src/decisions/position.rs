@@ -6,9 +6,10 @@ use std::str::FromStr;
 use aws::Item;
 use placement::{Decision, DecisionId, Time, has_id_shape};
 
-use super::indexes::ORDER;
 use crate::StoreError;
 
+/// The attribute that holds a decision's position.
+pub(super) const ORDER: &str = "orderKey";
 const TIME_BITS: u32 = 48;
 const SEQUENCE_BITS: u32 = 40;
 const ID_BITS: u32 = 40;

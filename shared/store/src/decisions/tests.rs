@@ -11,6 +11,7 @@ use placement::{
 };
 use serde_json::{Value, json};
 
+use super::packing;
 use super::*;
 use crate::format::tests::store;
 
@@ -304,7 +305,7 @@ async fn a_blob_larger_than_a_query_page_comes_back_whole() {
             .collect()
     });
     let record: Vec<String> = rotations.collect();
-    let packed = blobs::pack(&record);
+    let packed = packing::pack(&record);
     assert!(packed.len() > 1 << 20);
     store
         .table

@@ -8,7 +8,9 @@ use futures::future::{join_all, try_join_all};
 use placement::{Candidates, Decision, DecisionId, Listed, Settlement};
 use serde::Serialize;
 
-use super::indexes::{Group, ORDER};
+use super::indexes::Group;
+use super::packing;
+use super::position::ORDER;
 use super::{DETAILED, Position, Record, SETTLED, WORKSPACE, blobs, key};
 use crate::{BODY, Store, StoreError};
 
@@ -122,7 +124,7 @@ impl Store {
         if detailed.len() < workspace.len() {
             item = item.with(WORKSPACE, self.share_workspace(workspace).await?);
         }
-        let packed = blobs::pack(&(history_read, detailed));
+        let packed = packing::pack(&(history_read, detailed));
         if packed.len() <= MAX_RIDING_BYTES {
             return Ok((item.with(DETAILED, packed), Vec::new()));
         }
