@@ -1,21 +1,18 @@
 #!/usr/bin/env bash
 # Lints and type-checks the console's script, then drives a demo's console in Chromium.
-set -euo pipefail
+source .ci/lib.sh
 
-if ! command -v chromium >/dev/null; then
-  apt-get update -qq
-  apt-get install -y -qq chromium
-fi
-
+apt_install chromium jq
 # The sources go to the tools, so that no node_modules lands among the crates.
-tools=target/tools/console
-mkdir -p "$tools"
-cp tests/console/* shared/page/assets/console.js "$tools"
-"${CARGO:-cargo}" build -p superdispatch
-export SUPERDISPATCH=$PWD/target/debug/superdispatch
-CHROMIUM=$(command -v chromium)
-export CHROMIUM
+mkdir -p "$tools/console"
+cp tests/console/* shared/page/assets/console.js "$tools/console"
+(cd "$tools/console" && npm install --no-audit --no-fund --loglevel=error)
+tools_ready
 
-cd "$tools"
-npm install --no-audit --no-fund --loglevel=error
+"$cargo" build --bin superdispatch
+SUPERDISPATCH=$(cargo_folder target_directory)/debug/superdispatch
+CHROMIUM=$(command -v chromium)
+export SUPERDISPATCH CHROMIUM
+
+cd "$tools/console"
 npm test

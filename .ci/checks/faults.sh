@@ -1,9 +1,6 @@
 #!/usr/bin/env bash
 # The long races, more seeds of the fault simulation than `cargo test` plays, and the replay of a seed.
-set -euo pipefail
-
-# With the whole workspace selected, nothing that `cargo test --workspace` built is built again.
-e2e() { "${CARGO:-cargo}" test --workspace --test e2e -- "$@"; }
+source .ci/lib.sh
 
 e2e --ignored races:: faults::
 FAULT_SEEDS=2..12 e2e faults::the_promises_hold

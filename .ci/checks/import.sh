@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
 # A store of 100,000 decisions is imported, exported, imported again and served back field for field.
-set -euo pipefail
+source .ci/lib.sh
 
-"${CARGO:-cargo}" test --workspace --test e2e -- --ignored --nocapture transfer::
+e2e --ignored --nocapture transfer::

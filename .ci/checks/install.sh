@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs the command outside the checkout, from a git URL and from a release archive, and runs the demo of each.
 # Both are debug builds that reuse the workspace's compiled dependencies. PROFILE=release builds what is shipped.
-set -euo pipefail
+source .ci/lib.sh
 
-cargo=${CARGO:-cargo}
 export PROFILE=${PROFILE:-dev}
-if ! hash jq zip 2>/dev/null; then apt-get update -qq && apt-get install -y -qq jq zip; fi
+apt_install jq zip
+tools_ready
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -26,8 +26,11 @@ git ls-files -z --cached --others --exclude-standard |
 git -C "$work/superdispatch" add --all
 git -C "$work/superdispatch" -c user.name=check -c user.email=check@example.invalid commit --quiet --message=Snapshot
 
-"$cargo" install --git "file://$work/superdispatch" superdispatch --locked --profile "$PROFILE" \
-  --target-dir "${CARGO_TARGET_DIR:-$PWD/target}" --root "$work/from-git"
+# `cargo install --git` reads no settings of the checkout's, and without them aws-lc-sys would be compiled again.
+options=(--locked --profile "$PROFILE" --config .cargo/config.toml --target-dir "$work/target" --root "$work/from-git")
+[[ $PROFILE == release ]] || options+=(--features like-tests)
+CARGO_BUILD_BUILD_DIR=$(cargo_folder build_directory) \
+  "$cargo" install --git "file://$work/superdispatch" superdispatch "${options[@]}"
 run_demo "$work/from-git/bin/superdispatch"
 
 infra/package.sh "$work/package"

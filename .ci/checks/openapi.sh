@@ -1,15 +1,13 @@
 #!/usr/bin/env bash
 # Schemathesis calls every route of /openapi.json on a running demo: no 5xx, and no answer off its schema.
-set -euo pipefail
+source .ci/lib.sh
 
-tools=$PWD/target/tools/schemathesis
-if [[ ! -x $tools/bin/schemathesis ]]; then
-  python3 -m venv "$tools"
-  "$tools/bin/pip" install --quiet 'schemathesis>=4,<5'
-fi
+pip_install schemathesis 'schemathesis>=4,<5'
+apt_install jq
+tools_ready
 
-"${CARGO:-cargo}" build --bin superdispatch
-superdispatch=$(realpath "${CARGO_TARGET_DIR:-target}/debug/superdispatch")
+"$cargo" build --bin superdispatch
+superdispatch=$(cargo_folder target_directory)/debug/superdispatch
 work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill; rm -rf "$work"' EXIT
 cd "$work"
@@ -34,7 +32,7 @@ start_demo() {
 first() { grep -o "$1_[0-9a-f]\{16,\}" page.json | sed -n 1p; }
 
 fuzz() {
-  "$tools/bin/schemathesis" "$@" "$url/openapi.json" --header "$authorization" --seed 1 --max-examples 40 \
+  schemathesis "$@" "$url/openapi.json" --header "$authorization" --seed 1 --max-examples 40 \
     --checks not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance
 }
 

@@ -1,5 +1,5 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Holds the simulator to the whole dispatcher, over the eight hours of two shipped scenarios.
-set -eu
+source .ci/lib.sh
 
-"${CARGO:-cargo}" test --workspace --test e2e simulating:: -- --ignored --nocapture
+e2e --ignored --nocapture simulating::
