@@ -15,12 +15,10 @@ use syn::{Item, UseTree, Visibility};
 use crate::architecture::{crates, root};
 
 /// Crates whose circles are still to be undone.
-const TO_DO: [&str; 7] = [
+const TO_DO: [&str; 5] = [
     "shared/placement",
     "shared/dispatch",
     "functions/api",
-    "infra/local",
-    "shared/embedded",
     "shared/sim",
     "shared/tasks",
 ];

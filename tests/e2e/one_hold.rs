@@ -232,10 +232,7 @@ async fn items_expire_by_a_time_in_seconds() {
         .map(number)
         .collect();
     assert!(
-        !lives.is_empty()
-            && lives
-                .iter()
-                .all(|life| (30..400 * 86_400).contains(life)),
+        !lives.is_empty() && lives.iter().all(|life| (30..400 * 86_400).contains(life)),
         "{lives:?}"
     );
 }

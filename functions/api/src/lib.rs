@@ -14,6 +14,7 @@ mod error;
 mod explain;
 mod input;
 mod models;
+mod state;
 mod stats;
 mod status;
 mod stops;
@@ -29,47 +30,13 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
-use dispatch::Dispatcher;
 pub use doctor::checkup;
-use effects::{Secret, Time};
 use error::{Answer, ApiError};
-use store::Store;
-use utoipa_axum::router::OpenApiRouter;
+pub use state::Api;
+use state::Routes;
 
 /// API Gateway gives up after 30 s, with an answer that says nothing.
 const ANSWER_WITHIN: Duration = Duration::from_secs(25);
-
-/// Some routes, with their part of the document.
-type Routes = OpenApiRouter<Api>;
-
-/// What the routes work with.
-#[derive(Clone, Debug)]
-pub struct Api {
-    /// The pass, and through it the store, the suite and the card queue.
-    pub dispatcher: Dispatcher,
-    /// The SHA-256 of the root token, in hex.
-    pub root_token_hash: Secret,
-    /// The queue of the `sweep` function, which `doctor` reads.
-    pub ticks: aws::Queue<wire::queue::Tick>,
-    /// The queue of the `train` function.
-    pub trainings: aws::Queue<wire::models::TrainMessage>,
-}
-
-impl Api {
-    fn store(&self) -> &Store {
-        &self.dispatcher.store
-    }
-
-    fn now(&self) -> Time {
-        self.dispatcher.effects.clock.now()
-    }
-}
-
-impl extract::Accepts for Api {
-    type Refusal = ApiError;
-
-    const MAX_BODY_BYTES: usize = 4096;
-}
 
 /// The routes that need a token.
 fn guarded_routes() -> Routes {

@@ -16,13 +16,8 @@ use tokio::net::TcpListener;
 
 pub use crate::host::Host;
 pub use crate::hosted::Functions;
-pub use crate::location::Storage;
+pub use crate::location::{Storage, TABLE, TASKS_TABLE};
 pub use crate::platform::{Backend, running_function};
-
-/// The name of the placement table.
-pub const TABLE: &str = "superdispatch";
-/// The name of the paid tasks' table.
-pub const TASKS_TABLE: &str = "superdispatch-tasks";
 
 /// Runs a dispatcher as `environment` describes it, until `stop` resolves.
 pub async fn serve(

@@ -10,6 +10,11 @@ use settings::Reader;
 
 use crate::platform::Backend;
 
+/// The name of the placement table.
+pub const TABLE: &str = "superdispatch";
+/// The name of the paid tasks' table.
+pub const TASKS_TABLE: &str = "superdispatch-tasks";
+
 /// The address to listen on.
 pub fn listen_address(reader: &mut Reader) -> SocketAddr {
     let parse = |text: &str| match text.trim_matches(['[', ']']) {

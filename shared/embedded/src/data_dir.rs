@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use dynoxide::Database;
 
 /// A process that was just killed may keep its lock for a moment.
-const LOCK_TRIES: u32 = 50;
-const LOCK_PAUSE: Duration = Duration::from_millis(20);
+const LOCK_RETRIES: ConstantBuilder = ConstantBuilder::new()
+    .with_delay(Duration::from_millis(20))
+    .with_max_times(50);
 
 /// The data folder cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -44,13 +46,15 @@ pub fn open(folder: &Path) -> Result<Opened, OpenError> {
         .map_err(|error| unusable(&error))?;
 
     let lock = File::create(folder.join("lock")).map_err(|error| unusable(&error))?;
-    for tried in 1.. {
-        match lock.try_lock() {
-            Ok(()) => break,
-            Err(TryLockError::WouldBlock) if tried < LOCK_TRIES => thread::sleep(LOCK_PAUSE),
-            Err(TryLockError::WouldBlock) => return Err(OpenError::InUse(folder.to_owned())),
-            Err(TryLockError::Error(error)) => return Err(unusable(&error)),
-        }
+    let locked = (|| lock.try_lock())
+        .retry(LOCK_RETRIES)
+        .when(|error| matches!(error, TryLockError::WouldBlock))
+        .sleep(thread::sleep)
+        .call();
+    match locked {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Err(OpenError::InUse(folder.to_owned())),
+        Err(TryLockError::Error(error)) => return Err(unusable(&error)),
     }
 
     let file = folder.join("dynamodb.sqlite");

@@ -8,6 +8,7 @@ mod dynamo;
 mod group_commit;
 mod message_groups;
 mod sqs;
+mod target;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -26,6 +27,7 @@ pub use crate::data_dir::OpenError;
 use crate::dynamo::Dynamo;
 use crate::sqs::Sqs;
 pub use crate::sqs::{dead_letter_queue, make_queue};
+pub use crate::target::target;
 
 /// The SDK wants an endpoint, though nothing connects to it.
 const ENDPOINT: &str = "http://embedded.invalid";
@@ -89,17 +91,6 @@ pub async fn aws_over(http: Http, effects: &Effects) -> Aws {
         },
     )
     .await
-}
-
-/// The service and the operation that a request of the SDK names, as in `("AmazonSQS", "SendMessage")`.
-pub fn target(request: &Request) -> (&str, &str) {
-    let target = request
-        .headers()
-        .get("x-amz-target")
-        .and_then(|value| value.to_str().ok());
-    target
-        .and_then(|target| target.split_once('.'))
-        .unwrap_or_default()
 }
 
 impl Transport for Embedded {

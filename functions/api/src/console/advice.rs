@@ -6,7 +6,7 @@ use placement::{CardRef, Time};
 use strum::VariantNames;
 use wire::suggestions::{Kind, State, Suggestion, Wanted};
 
-use super::{BoardNames, Content, card_link, choices};
+use super::parts::{BoardNames, Content, card_link, choices};
 use crate::Api;
 use crate::input::Params;
 

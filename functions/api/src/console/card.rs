@@ -6,7 +6,7 @@ use placement::{CardRef, Decision, NoChoice, Situation, Status, Why};
 use store::decisions::{DecisionFilter, Listing, Record};
 
 use super::grid::grid;
-use super::{BoardNames, Content};
+use super::parts::{BoardNames, Content, card_link};
 use crate::{Api, ApiError};
 
 const DECISIONS_SHOWN: usize = 20;
@@ -71,7 +71,7 @@ fn rung(
             @if let Some(tier) = decision.tier { " · " (tier.name) ", step " (tier.step) }
             @if let Some(seconds) = decision.hold_seconds { " · " (seconds) "s hold" }
             @if let Some(code) = &decision.reservation_refused { " · refused with " code { (code) } }
-            @if let Some(yielded) = &decision.yielded { " · gave up " code { (yielded.agent_id) } " for " (super::card_link(&yielded.to, "")) }
+            @if let Some(yielded) = &decision.yielded { " · gave up " code { (yielded.agent_id) } " for " (card_link(&yielded.to, "")) }
             @if let Some(outcome) = &decision.outcome {
                 @if let Some(detail) = outcome.detail { " · " (detail) }
                 @if let Some(agent) = &outcome.by { " · claimed by " code { (agent) } }

@@ -6,9 +6,9 @@ use learning::{Bin, Model, Pin, Report, Standing};
 use maud::{Markup, html};
 use page::{Tone, aside, badge, moment, panel, tiles};
 
-use super::Content;
 use super::card::sentence;
 use super::chart::{Axis, Chart};
+use super::parts::Content;
 use crate::Api;
 
 const MODELS_SHOWN: usize = 10;

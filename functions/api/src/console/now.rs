@@ -11,7 +11,7 @@ use wire::status::{LiveCard, LiveCards};
 use wire::suggestions::State;
 
 use super::card::{outcome_badge, reason_tone, sentence};
-use super::{BoardNames, Content, card_link, choices};
+use super::parts::{BoardNames, Content, card_link, choices};
 use crate::input::Params;
 use crate::{Api, ApiError};
 

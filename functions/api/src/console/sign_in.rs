@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use page::{Sessions, sign_in_form};
 
-use super::{Console, HOME};
+use super::state::{Console, HOME};
 use crate::auth::{ROOT, caller_by_hash, token_hash, unchecked};
 use crate::{Api, ApiError};
 

@@ -9,7 +9,7 @@ use placement::Time;
 use wire::stats::{Figures, OutcomesByTier, Percentiles, Stats, StatsRow, brief};
 
 use super::chart::{Axis, Chart};
-use super::{BoardNames, Content, choices};
+use super::parts::{BoardNames, Content, choices};
 use crate::Api;
 use crate::input::Params;
 

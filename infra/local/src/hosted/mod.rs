@@ -3,25 +3,16 @@
 mod api;
 mod placing;
 mod relay;
+mod shared;
 mod suggest;
 mod tasks;
 mod train;
 
 use dispatch::Dispatcher;
-use effects::Secret;
 use settings::{Reader, SecretSetting};
 
+use self::shared::Shared;
 use crate::platform::Platform;
-
-/// What several functions need.
-pub struct Shared {
-    pub dispatcher: Dispatcher,
-    pub root_token_hash: Secret,
-    /// Where this host's routes are reached, with no slash at its end.
-    pub base_url: String,
-    /// Whether paid tasks are on.
-    pub has_tasks: bool,
-}
 
 /// The settings of every function.
 #[derive(Clone, Debug)]

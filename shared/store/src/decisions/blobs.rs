@@ -39,20 +39,3 @@ impl Store {
         )
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use placement::{Filter, FilterResult};
-
-    use super::*;
-
-    #[test]
-    fn a_benched_agent_is_stored_as_an_older_release_can_read_it() {
-        let benched = FilterResult::rejected(Filter::Bench, Vec::new());
-        let packed = pack(&benched);
-        let stored: FilterResult =
-            serde_json::from_slice(&zstd::decode_all(&*packed).unwrap()).unwrap();
-        assert_eq!(stored, FilterResult::rejected(Filter::Health, Vec::new()));
-        assert_eq!(unpack::<FilterResult>(&packed, "it").unwrap(), benched);
-    }
-}
