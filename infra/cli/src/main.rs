@@ -25,6 +25,7 @@ mod stops;
 mod suggestions;
 mod tasks;
 mod transfer;
+mod upstream;
 mod when;
 
 use std::process::ExitCode;

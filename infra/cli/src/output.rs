@@ -47,12 +47,24 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     if_empty: &str,
 ) -> String {
+    grid(&header, rows, if_empty)
+}
+
+/// A [`table`] whose number of columns is known only as the program runs.
+pub fn grid(
+    header: &[&str],
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+    if_empty: &str,
+) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic);
-    table.set_header(header.map(str::to_uppercase));
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+    table.set_header(header.iter().map(|name| name.to_uppercase()));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.into_iter().map(|cell| plain(&cell))),
+    );
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

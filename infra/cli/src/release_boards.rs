@@ -2,19 +2,17 @@
 //!
 //! It talks to SuperPipeline alone, so it works when the dispatcher and its table are gone.
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail};
-use effects::{Clock, Effects, Secret};
+use effects::{Clock, Effects};
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use placement::{Answer, BoardId, Card, CardRef, PrincipalId, rules::seconds};
 use serde::Serialize;
-use settings::{Environment, SecretSetting, SuiteSettings};
 use suite::{Keep, Suite, SuiteError};
 
 use crate::failure::Failure;
+use crate::upstream::{self, with_cure};
 use crate::{names, output};
 
 const BOARDS_AT_ONCE: usize = 8;
@@ -54,10 +52,6 @@ struct Release {
     clock: Clock,
     us: PrincipalId,
     for_real: bool,
-}
-
-fn with_cure(error: SuiteError) -> String {
-    format!("{error}. {}", error.cure())
 }
 
 impl Release {
@@ -132,23 +126,9 @@ impl Release {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let settings = Environment::of_process().read(SuiteSettings::read)?;
     let effects = Effects::real()?;
-    // AWS is not so much as looked for unless the credential is kept there.
-    let credential: Secret = match &settings.credential {
-        SecretSetting::Value(value) => Arc::new(value.clone()),
-        managed => aws::Aws::from_environment(&effects).await.secret(managed),
-    };
-    let suite = dispatch::suite(&settings, credential, &effects);
-
-    let all = suite
-        .boards()
-        .await
-        .map_err(|error| anyhow::Error::msg(with_cure(error)))?;
-    let mut boards: Vec<_> = all
-        .into_iter()
-        .map(|board| (board.id, board.name))
-        .collect();
+    let suite = upstream::connect(&effects).await?;
+    let mut boards = upstream::boards(&suite).await?;
     if !args.boards.is_empty() {
         let named: Vec<_> = args
             .boards

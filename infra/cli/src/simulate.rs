@@ -1,88 +1,145 @@
-//! `superdispatch simulate`: whether placing pays on a described fleet.
+//! `superdispatch simulate`: whether placing pays on a described fleet, or on a real board's.
+
+mod chart;
+mod from_board;
+mod report;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use placement::Usd;
 use serde_json::json;
-use sim::study::{Estimate, Figures, MAX_SEEDS, Row, SHIPPED, Scenario, Strategy};
+use sim::study::{MAX_LOAD, MAX_SEEDS, Overrides, SHIPPED, Scenario, Trace};
 
 use crate::failure::Failure;
-use crate::{output, when};
+use crate::output;
 
-const MAX_FILE_BYTES: u64 = 64 << 10;
-const BAR_WIDTH: f64 = 40.0;
+const MAX_SCENARIO_BYTES: u64 = 1 << 20;
+const MAX_TRACE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("fleet"))]
 pub struct Args {
     /// A TOML file, or the name of a shipped scenario. With none, the shipped ones are listed
+    #[arg(group = "fleet")]
     scenario: Option<PathBuf>,
+    /// Take the fleet from this board's past, by name or id. It needs the settings of `serve`, and changes nothing
+    #[arg(long, value_name = "BOARD", group = "fleet", conflicts_with = "trace")]
+    from: Option<String>,
+    /// Also place at each of these worths of a finished card, such as 1,5,20
+    #[arg(long, value_name = "USD", value_delimiter = ',', value_parser = Usd::parse_worth, requires = "fleet")]
+    worth: Vec<Usd>,
+    /// A CSV file of runs to replay, in place of the scenario's own trace
+    #[arg(long, value_name = "FILE", requires = "fleet")]
+    trace: Option<PathBuf>,
+    /// How many cards come, as a share of what the fleet could do, such as 0.6 or 60%
+    #[arg(long, value_parser = load, requires = "fleet")]
+    load: Option<f64>,
+    /// Whether there is a SuperWitness
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true, requires = "fleet")]
+    history: Option<bool>,
     /// Trials of each strategy, in place of the scenario's own number
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SEEDS)))]
     seeds: Option<u32>,
     /// Print the scenario, to start one of your own from, and do not run it
-    #[arg(long, requires = "scenario")]
+    #[arg(long, requires = "fleet")]
     print: bool,
     /// Print the figures as JSON
-    #[arg(long, requires = "scenario", conflicts_with = "print")]
+    #[arg(long, requires = "fleet", conflicts_with = "print")]
     json: bool,
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let Some(path) = args.scenario else {
-        return list();
+fn load(text: &str) -> Result<f64, String> {
+    let share = match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse().map(|percent: f64| percent / 100.0),
+        None => text.trim().parse(),
     };
-    let refuse = |problem: String| Failure::Usage(format!("{}: {problem}", path.display()));
-    let text = text_of(&path).map_err(refuse)?;
-    let scenario = Scenario::parse(&text).map_err(|error| refuse(error.to_string()))?;
+    match share {
+        Ok(share) if share > 0.0 && share <= MAX_LOAD.into() => Ok(share),
+        _ => Err(format!(
+            "write a share above 0 and up to {MAX_LOAD}, such as 0.6 or 60%"
+        )),
+    }
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (source, text) = match (&args.from, &args.scenario) {
+        (Some(board), _) => (board.clone(), from_board::scenario(board).await?),
+        (None, Some(path)) => (path.display().to_string(), scenario_text(path)?),
+        (None, None) => return list(),
+    };
+    let refuse = |problem: String| Failure::Usage(format!("{source}: {problem}"));
+    let overrides = Overrides {
+        seeds: args.seeds,
+        load: args.load,
+        history: args.history,
+        worths: args.worth,
+        trace: args
+            .trace
+            .as_deref()
+            .map(trace)
+            .transpose()
+            .map_err(Failure::Usage)?,
+    };
+    let folder = args
+        .scenario
+        .as_deref()
+        .and_then(Path::parent)
+        .unwrap_or(Path::new(""));
+    let scenario = Scenario::read(&text, overrides, |name| trace(&folder.join(name)))
+        .map_err(|error| refuse(error.to_string()))?;
     if args.print {
         return output::print(&text);
     }
-    let seeds = args.seeds.unwrap_or(scenario.seeds());
-    let scenario = scenario.with_seeds(seeds);
+
     let progress = ProgressBar::new(scenario.trials() as u64);
     progress.tick();
     let rows = scenario.compare(|| progress.inc(1));
     progress.finish_and_clear();
     let rows = rows.map_err(|error| refuse(error.to_string()))?;
     if args.json {
-        return output::print_json(
-            &json!({"title": scenario.title, "seeds": seeds, "strategies": rows}).to_string(),
-        );
+        let figures =
+            json!({"title": scenario.title, "seeds": scenario.seeds(), "strategies": rows});
+        return output::print_json(&figures.to_string());
     }
-    output::print(
-        &[
-            heading(&scenario),
-            table(&rows),
-            charts(&rows),
-            verdict(&rows),
-        ]
-        .join("\n\n"),
-    )
+    output::print(&report::for_people(&scenario, &rows))
 }
 
 fn list() -> Result<()> {
     let rows = SHIPPED
         .iter()
         .map(|(name, text)| Ok([(*name).to_owned(), Scenario::parse(text)?.title]));
-    output::print(&output::table(
-        ["scenario", "fleet"],
-        rows.collect::<Result<Vec<_>>>()?,
-        "",
-    ))
+    let rows: Vec<_> = rows.collect::<Result<_>>()?;
+    output::print(&output::table(["scenario", "fleet"], rows, ""))
 }
 
-/// A file's text. A shipped scenario stands in only for a file that does not exist.
-fn text_of(path: &Path) -> Result<String, String> {
+fn read_at_most(path: &Path, what: &str, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Ok(size) if size as u64 > MAX_FILE_BYTES => {
-            Err(format!("a scenario is at most {MAX_FILE_BYTES} bytes"))
-        }
-        Ok(_) => String::from_utf8(bytes)
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!(
+            "{what} is at most {} MiB",
+            limit >> 20
+        )));
+    }
+    Ok(bytes)
+}
+
+fn trace(path: &Path) -> Result<Trace, String> {
+    let named = |problem: String| format!("{}: {problem}", path.display());
+    let bytes =
+        read_at_most(path, "a trace", MAX_TRACE_BYTES).map_err(|error| named(error.to_string()))?;
+    Trace::read(&bytes).map_err(|error| named(error.to_string()))
+}
+
+/// A shipped scenario stands in only for a file that does not exist.
+fn scenario_text(path: &Path) -> Result<String, Failure> {
+    let text = match read_at_most(path, "a scenario", MAX_SCENARIO_BYTES) {
+        Ok(bytes) => String::from_utf8(bytes)
             .map_err(|_| "not UTF-8, as TOML must be: save it as UTF-8".into()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let shipped = SHIPPED
@@ -94,132 +151,6 @@ fn text_of(path: &Path) -> Result<String, String> {
                 .ok_or(format!("no such file, and not one of {names}"))
         }
         Err(error) => Err(error.to_string()),
-    }
-}
-
-/// One figure, and how it is printed.
-struct Column {
-    name: &'static str,
-    of: fn(&Figures) -> Option<Estimate>,
-    scale: f64,
-    decimals: usize,
-}
-
-const MEAN_WAIT: Column = Column {
-    name: "mean wait, s",
-    of: |it| it.mean_wait_seconds,
-    scale: 1.0,
-    decimals: 1,
-};
-const P95_WAIT: Column = Column {
-    name: "p95 wait, s",
-    of: |it| it.p95_wait_seconds,
-    scale: 1.0,
-    decimals: 1,
-};
-const SUCCESS: Column = Column {
-    name: "success, %",
-    of: |it| it.success,
-    scale: 100.0,
-    decimals: 1,
-};
-const THROUGHPUT: Column = Column {
-    name: "done an hour",
-    of: |it| it.done_per_hour,
-    scale: 1.0,
-    decimals: 1,
-};
-const FAIRNESS: Column = Column {
-    name: "fairness",
-    of: |it| it.fairness,
-    scale: 1.0,
-    decimals: 2,
-};
-const COLUMNS: [Column; 5] = [MEAN_WAIT, P95_WAIT, SUCCESS, THROUGHPUT, FAIRNESS];
-
-impl Column {
-    fn cell(&self, figures: &Figures) -> String {
-        output::or_dash((self.of)(figures).map(|estimate| self.text(estimate)))
-    }
-
-    fn text(&self, estimate: Estimate) -> String {
-        let numbers = [estimate.mean].into_iter().chain(estimate.margin);
-        numbers
-            .map(|number| format!("{:.*}", self.decimals, number * self.scale))
-            .join(" ± ")
-    }
-}
-
-fn heading(scenario: &Scenario) -> String {
-    let seeds = match scenario.seeds() {
-        1 => "One seed, so no intervals.".into(),
-        seeds => format!("Means over {seeds} seeds, with 95% intervals."),
     };
-    let (agents, cards) = (scenario.agent_count(), scenario.expected_cards());
-    let (title, length) = (
-        output::plain(&scenario.title),
-        when::length(scenario.duration()),
-    );
-    format!("{title}\nAgents: {agents}. Cards: about {cards:.0} in {length}. {seeds}")
-        .trim_start()
-        .into()
-}
-
-fn table(rows: &[Row]) -> String {
-    let header = std::array::from_fn::<_, 6, _>(|at| {
-        at.checked_sub(1).map_or("strategy", |at| COLUMNS[at].name)
-    });
-    let cells = |row: &Row| {
-        std::array::from_fn(|at| {
-            at.checked_sub(1).map_or(row.strategy.to_string(), |at| {
-                COLUMNS[at].cell(&row.figures)
-            })
-        })
-    };
-    output::table(header, rows.iter().map(cells), "")
-}
-
-/// Bars that start at zero. The lighter end of each is its interval.
-fn charts(rows: &[Row]) -> String {
-    let chart = |column: &Column| {
-        let ends = |row: &Row| {
-            let estimate = (column.of)(&row.figures).unwrap_or(Estimate {
-                mean: 0.0,
-                margin: None,
-            });
-            [-1.0, 1.0].map(|side| estimate.mean + side * estimate.margin.unwrap_or_default())
-        };
-        let longest = rows
-            .iter()
-            .map(|row| ends(row)[1])
-            .fold(f64::MIN_POSITIVE, f64::max);
-        let mut bars = rows.iter().map(|row| {
-            let [low, high] = ends(row).map(|end| (end / longest * BAR_WIDTH).round() as usize);
-            let bar = "█".repeat(low) + &"░".repeat(high - low);
-            format!("  {:<10} {bar} {}", row.strategy, column.cell(&row.figures))
-        });
-        format!("{}\n{}", column.name, bars.join("\n"))
-    };
-    [MEAN_WAIT, SUCCESS].iter().map(chart).join("\n")
-}
-
-/// What opting in would change, beyond chance.
-fn verdict(rows: &[Row]) -> String {
-    let planner = rows.iter().filter(|row| row.strategy == Strategy::Planner);
-    let changes = planner
-        .cartesian_product(&COLUMNS)
-        .filter_map(|(row, column)| {
-            let change = (column.of)(&row.against_pull)?;
-            let sign = if change.mean > 0.0 { "+" } else { "" };
-            let doubt = if change.margin.is_none() || change.is_beyond_chance() {
-                ""
-            } else {
-                " (may be chance)"
-            };
-            Some((column.name, format!("{sign}{}{doubt}", column.text(change))))
-        });
-    format!(
-        "What opting in changes: the planner less pull, seed by seed\n{}",
-        output::fields(changes)
-    )
+    text.map_err(|problem| Failure::Usage(format!("{}: {problem}", path.display())))
 }

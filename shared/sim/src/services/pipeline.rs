@@ -44,7 +44,7 @@ fn load(world: &World, member: &Member) -> Value {
     json!({
         "agentId": member.id, "principalId": member.principal,
         "inFlight": member.in_flight(), "capacity": member.agent.concurrency,
-        "lastHeartbeatAt": if member.in_flight() > 0 { Some(world.now()) } else { member.last_finished_at },
+        "lastHeartbeatAt": member.last_heartbeat(world.now()),
     })
 }
 

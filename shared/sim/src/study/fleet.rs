@@ -1,119 +1,114 @@
-//! Turns a scenario into boards, agents and arriving cards.
+//! Turns a scenario's groups into agents.
 
 use std::time::Duration;
 
 use itertools::Itertools;
-use placement::{BoardId, Time};
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
-use rand_distr::Exp1;
+use rand::seq::IndexedRandom;
 
 use super::Scenario;
-use crate::{Agent, Card, Stage, World};
+use super::scenario::{AtSkill, Group};
+use super::trace::TracedModel;
+use crate::{Ability, Agent};
 
-/// Cards of one kind that come together.
-#[derive(Clone, Debug)]
-pub struct Arrival<'a> {
-    /// When they come.
-    pub at: Time,
-    board: BoardId,
-    skill: &'a str,
-    cards: u32,
-}
+const USUAL_SUCCESS_RATE: f64 = 0.9;
 
-impl Arrival<'_> {
-    /// Puts the cards on their board.
-    pub fn happen(&self, world: &mut World) {
-        for _ in 0..self.cards {
-            world.add_card(&self.board, Card::default().at(self.skill));
-        }
-    }
+/// A group, with the model that one seed gives it.
+pub(super) struct Crew<'a> {
+    pub group: &'a Group,
+    /// What the figures call it.
+    pub name: String,
+    traced: Option<&'a TracedModel>,
 }
 
 impl Scenario {
-    /// Adds the boards and the agents to `world`, and gives the cards that are to come, in order.
-    pub fn stage(&self, world: &mut World, seed: u64) -> Vec<Arrival<'_>> {
-        // Apart from the world's own dice, so that every strategy gets the same fleet and the same cards.
-        let mut dice = Xoshiro256PlusPlus::seed_from_u64(!seed);
-        world.hub_takes_pushes = self.pushes;
-        // A card needs one run, so each lane leads straight to people.
-        let lane = |skill: &String| {
-            [
-                Stage::lane(skill, skill),
-                Stage::human(&format!("after {skill:?}")),
-            ]
-        };
-        let stages = self
-            .streams()
-            .map(|stream| &stream.skill)
-            .unique()
-            .flat_map(lane)
-            .collect_vec();
-        let boards = (0..self.boards.0)
-            .map(|_| world.add_board("", stages.clone()))
-            .collect_vec();
-
-        let mut fleet = self.fleet(&boards, world.now());
-        // Ids break ties, so the order of the file must not decide them.
-        fleet.shuffle(&mut dice);
-        for (number, agent) in fleet.into_iter().enumerate() {
-            world.add_agent(Agent {
-                name: format!("{number:05}"),
-                ..agent
+    /// Groups that draw their model get different ones, as far as the trace has enough.
+    pub(super) fn crews(&self, dice: &mut Xoshiro256PlusPlus) -> Vec<Crew<'_>> {
+        let models = self.trace.iter().flat_map(|trace| &trace.models);
+        let mut crews: Vec<Crew> = Vec::new();
+        for (number, group) in (1..).zip(self.groups()) {
+            let traced = match &group.draw_model {
+                Some(draw) => {
+                    let users = |model: &&TracedModel| {
+                        let taken = crews.iter().filter_map(|crew| crew.traced);
+                        taken.filter(|taken| taken.name == model.name).count()
+                    };
+                    let least_used = models
+                        .clone()
+                        .filter(|it| draw.admits(it))
+                        .min_set_by_key(users);
+                    least_used.choose(dice).copied()
+                }
+                None => (self.trace.as_ref().zip(group.model.as_ref()))
+                    .and_then(|(trace, name)| trace.model(name)),
+            };
+            let name = group.name.clone().or(group.model.clone());
+            crews.push(Crew {
+                group,
+                name: name.unwrap_or_else(|| format!("group {number}")),
+                traced,
             });
         }
-        self.arrivals(&boards, world.now(), &mut dice)
+        crews
+    }
+}
+
+impl Crew<'_> {
+    /// One of its agents, with no name and on no board yet.
+    pub fn agent(&self) -> Agent {
+        let group = self.group;
+        let abilities = group
+            .skills
+            .iter()
+            .map(|skill| (skill.as_str().into(), self.ability(skill)));
+        Agent {
+            capabilities: group.skills.clone(),
+            model: self
+                .traced
+                .map(|it| it.name.clone())
+                .or(group.model.clone()),
+            abilities: abilities.collect(),
+            concurrency: group.capacity.0,
+            poll_every: group.poll_every.0,
+            run_spread: group.run_spread.0,
+            ..Agent::new("").pulling()
+        }
     }
 
-    fn fleet(&self, boards: &[BoardId], start: Time) -> Vec<Agent> {
-        let mut fleet = Vec::new();
-        for group in self.groups() {
-            for boards in boards.chunks(if group.shared { boards.len() } else { 1 }) {
-                let agent = Agent {
-                    capabilities: group.skills.clone(),
-                    boards: boards.to_vec(),
-                    halts_at: group.no_show_after.map(|after| start + after.0),
-                    poll_every: group.poll_every.0,
-                    run_time: group.run_time.0,
-                    run_spread: group.run_spread.0,
-                    success_rate: group.success_rate.0,
-                    ..Agent::new("").pulling()
-                };
-                fleet.extend(std::iter::repeat_n(agent, group.count.0 as usize));
-            }
-        }
-        fleet
+    /// The runs an hour of one of its agents that is never idle.
+    pub fn runs_per_hour(&self) -> f64 {
+        let skills = &self.group.skills;
+        let one_of_each: Duration = skills
+            .iter()
+            .map(|skill| self.ability(skill).run_time)
+            .sum();
+        let rounds =
+            Duration::from_hours(1).div_duration_f64(one_of_each.max(Duration::from_secs(1)));
+        rounds * skills.len() as f64 * f64::from(self.group.capacity.0)
     }
 
-    /// A Poisson process for each stream on each board.
-    fn arrivals(
-        &self,
-        boards: &[BoardId],
-        start: Time,
-        dice: &mut Xoshiro256PlusPlus,
-    ) -> Vec<Arrival<'_>> {
-        let mut arrivals = Vec::new();
-        for (stream, board) in self.streams().cartesian_product(boards) {
-            let mean_gap = 3600.0 * f64::from(stream.burst.0) / stream.per_hour.0;
-            let mut elapsed = 0.0;
-            loop {
-                elapsed += mean_gap * dice.sample::<f64, _>(Exp1);
-                let Some(after) = Duration::try_from_secs_f64(elapsed)
-                    .ok()
-                    .filter(|it| *it < self.duration())
-                else {
-                    break;
-                };
-                arrivals.push(Arrival {
-                    at: start + after,
-                    board: board.clone(),
-                    skill: &stream.skill,
-                    cards: stream.burst.0,
-                });
-            }
+    fn ability(&self, skill: &str) -> Ability {
+        let group = self.group;
+        if let Some(model) = self.traced {
+            return Ability {
+                success_rate: model.success_rate,
+                cost_usd: model.mean_cost_usd,
+                run_time: model.mean_length.unwrap_or(group.run_time.0),
+                recording: Some(model.runs.clone()),
+            };
         }
-        arrivals.sort_by_key(|arrival| arrival.at);
-        arrivals
+        let AtSkill {
+            success_rate,
+            cost_usd,
+            run_time,
+        } = group.at.get(skill).cloned().unwrap_or_default();
+        Ability {
+            success_rate: success_rate
+                .or(group.success_rate)
+                .map_or(USUAL_SUCCESS_RATE, |it| it.0),
+            cost_usd: cost_usd.or(group.cost_usd).map_or(0.0, |it| it.0),
+            run_time: run_time.unwrap_or(group.run_time).0,
+            recording: None,
+        }
     }
 }

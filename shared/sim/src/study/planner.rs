@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use placement::{
     AgentId, AgentState, Answer, CardRef, CardSnapshot, CardState, Change, Formula, Observation,
-    Outgoing, Pool, Rules, Signals, Snapshot, Time, Version,
+    Outgoing, Pool, Rules, Signals, Snapshot, Time, Usd, Version,
 };
 
 use super::Scenario;
 use super::reads::{self, Lane, Witness};
+use super::records::Records;
 use super::trial::Placer;
 use crate::World;
 
@@ -20,6 +21,7 @@ const HISTORY_MAX_AGE: Duration = Duration::from_mins(5);
 pub(super) struct Planner {
     rules: Rules,
     witness: Option<Witness>,
+    records: Records,
     cards: BTreeMap<CardRef, CardState>,
     agents: HashMap<AgentId, AgentState>,
     decisions_made: u128,
@@ -27,6 +29,7 @@ pub(super) struct Planner {
 
 impl Placer for Planner {
     fn sweep(&mut self, world: &mut World) -> Vec<(Time, CardRef)> {
+        self.records.count(world, &self.rules);
         let waiting = world
             .boards()
             .iter()
@@ -41,9 +44,10 @@ impl Placer for Planner {
 
     /// As in the dispatcher, the cards that already wait compete for any agent that has come free.
     fn pass_over(&mut self, world: &mut World, card: &CardRef) -> Vec<(Time, CardRef)> {
-        let is_free = |(member, _): (&crate::Member, bool)| member.in_flight() == 0;
+        let is_free =
+            |member: &crate::Member| member.in_flight() < member.agent.concurrency as usize;
         let mut cards = vec![card.clone()];
-        if world.card(card).is_waiting() && world.roster(&card.board_id).any(is_free) {
+        if world.card(card).is_waiting() && world.pullers(&card.board_id).any(is_free) {
             let rivals = self
                 .cards
                 .iter()
@@ -60,10 +64,11 @@ impl Placer for Planner {
 }
 
 impl Planner {
-    pub fn new(scenario: &Scenario) -> Self {
+    pub fn new(scenario: &Scenario, worth: Option<Usd>, opted_in_at: Time) -> Self {
         Self {
             rules: scenario.settings.rules(),
             witness: scenario.history.then(Witness::default),
+            records: Records::new(worth, opted_in_at),
             cards: BTreeMap::new(),
             agents: HashMap::new(),
             decisions_made: 0,
@@ -122,7 +127,7 @@ impl Planner {
                 pool: None,
                 runs: None,
             };
-            seen.runs = seen.needs_runs().then(|| reads::attempts(world, &id));
+            seen.runs = Some(reads::attempts(world, &id));
             if seen.needs_pool(world.now()) {
                 let pool = pools.entry((id.board_id.clone(), stage.key.clone()));
                 seen.pool = Some(
@@ -150,19 +155,23 @@ impl Planner {
             .as_mut()
             .map(|it| it.history(world, lane, rules.history, HISTORY_MAX_AGE));
         let roster = reads::roster(world, &card.board_id);
+        let load = reads::load(world, &card.board_id);
         let signals = Signals {
             roster: (&roster, world.now()),
-            load: None,
+            load: Some((&load, world.now())),
             stations: None,
             history,
         };
-        Pool::new(
+        let mut pool = Pool::new(
             stage,
             &reads::eligibility(world, card),
             signals,
             rules,
             world.now(),
-        )
+        );
+        self.records
+            .apply_to(&mut pool, &card.board_id, rules, world.now());
+        pool
     }
 }
 

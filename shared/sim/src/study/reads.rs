@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use placement::{
-    AgentEligibility, BoardId, CardRef, Eligibility, HistoryRules, LaneHistory, Objections,
-    PastRun, RosterRow, StageKey, Time,
+    AgentEligibility, AgentId, BoardId, CardRef, DirectLoad, Eligibility, HistoryRules,
+    LaneHistory, Objections, PastRun, RosterRow, StageKey, Time,
 };
 
 use crate::{Hold, World};
@@ -36,7 +36,7 @@ pub(super) fn card(world: &World, id: &CardRef) -> placement::Card {
         due_at: card.card.due_at,
         labels: Vec::new(),
         project: None,
-        needs_human: None,
+        needs_human: card.parked_for.map(|why| <&str>::from(why).into()),
         created_at: Some(card.created_at),
         stage_since: Some(card.stage_since),
         state_since: Some(card.state_since),
@@ -81,21 +81,19 @@ pub(super) fn attempts(world: &World, id: &CardRef) -> Vec<placement::Run> {
     runs.collect()
 }
 
-/// Lists only the board's roster, in its order: other agents would be recorded, and never chosen.
+/// Lists only the agents that pull from the board: other agents would be recorded, and never chosen.
 pub(super) fn eligibility(world: &World, id: &CardRef) -> Eligibility {
     let card = world.card(id);
     let stage = world.stage_of(card);
-    let agents = world
-        .roster(&id.board_id)
-        .map(|(member, _)| AgentEligibility {
-            agent_id: member.id.clone(),
-            principal_id: Some(member.principal.clone()),
-            objections: Objections {
-                capability: !stage.is_some_and(|stage| member.fits(stage)),
-                concurrency: member.is_full_on(card.board),
-                ..Objections::default()
-            },
-        });
+    let agents = world.pullers(&id.board_id).map(|member| AgentEligibility {
+        agent_id: member.id.clone(),
+        principal_id: Some(member.principal.clone()),
+        objections: Objections {
+            capability: !stage.is_some_and(|stage| member.fits(stage)),
+            concurrency: member.is_full_on(card.board),
+            ..Objections::default()
+        },
+    });
     Eligibility {
         stage: card.stage.clone(),
         reasons: Vec::new(),
@@ -114,6 +112,17 @@ pub(super) fn roster(world: &World, board: &BoardId) -> Vec<RosterRow> {
         last_dispatched_at: member.last_dispatched_at,
     });
     rows.collect()
+}
+
+/// The load of the agents that pull from a board.
+pub(super) fn load(world: &World, board: &BoardId) -> HashMap<AgentId, DirectLoad> {
+    let loads = world.pullers(board).map(|member| DirectLoad {
+        agent_id: member.id.clone(),
+        in_flight: Some(member.in_flight() as u32),
+        capacity: member.agent.concurrency,
+        last_heartbeat_at: member.last_heartbeat(world.now()),
+    });
+    loads.map(|load| (load.agent_id.clone(), load)).collect()
 }
 
 /// Each lane's newest runs, and their sums.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use placement::{AgentId, BoardId, CardRef, RosterRow, Rules, Tally, Terms, Time};
+use placement::{AgentId, BoardId, CandidateSet, CardRef, RosterRow, Rules, Tally, Terms, Time};
 
 use super::Scenario;
 use super::reads::{self, Witness};
@@ -52,7 +52,7 @@ impl Placer for Reference {
         for board in world.boards() {
             self.settle(world, &board.id);
             self.rosters
-                .insert(board.id.clone(), reads::roster(world, &board.id));
+                .insert(board.id.clone(), self.loads(world, &board.id));
             let due = world
                 .waiting(&board.id)
                 .filter(|card| self.is_due(card, world.now()))
@@ -87,6 +87,19 @@ impl Reference {
             ladders: HashMap::new(),
             records: HashMap::new(),
         }
+    }
+
+    /// A row for each agent that pulls from `board`, which is enabled if the agent is a candidate.
+    fn loads(&self, world: &World, board: &BoardId) -> Vec<RosterRow> {
+        let rows = world.pullers(board).map(|member| RosterRow {
+            principal_id: member.principal.clone(),
+            station_id: None,
+            enabled: member.agent.concurrency == 1 || self.rules.candidates == CandidateSet::All,
+            ready: true,
+            busy: member.in_flight() >= member.agent.concurrency as usize,
+            last_dispatched_at: member.last_dispatched_at,
+        });
+        rows.collect()
     }
 
     /// A lapse counts against its agent only if nobody has pulled the card since.
@@ -206,7 +219,7 @@ impl Reference {
         };
         let (free, busy): (Vec<_>, Vec<_>) = (eligibility.agents.iter().zip(&self.rosters[board]))
             .filter(|(it, _)| !it.objections.capability && !passed_over.contains(&it.agent_id))
-            .filter(|(it, _)| !is_shut_out(&it.agent_id))
+            .filter(|(it, row)| row.enabled && !is_shut_out(&it.agent_id))
             .partition(|(it, row)| {
                 !row.busy
                     && !it.objections.concurrency

@@ -5,17 +5,37 @@ use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use placement::rules::seconds;
-use placement::{CardRef, Time};
+use placement::{CardRef, Time, Usd};
+use serde::Serialize;
 
 use super::planner::Planner;
 use super::reference::Reference;
-use super::{Scenario, Strategy};
+use super::{Measurement, Scenario, Script};
 use crate::{EPOCH, World};
 
 /// From a card's becoming ready to a dispatcher's pass over it. The pass itself takes no time.
 const REACTION: Duration = Duration::from_millis(250);
 /// Past this, waits only measure the length of the trial, and every sweep takes longer than the last.
 const MAX_BACKLOG: usize = 5000;
+
+/// A way for cards to reach agents.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(
+    tag = "strategy",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
+pub enum Strategy {
+    /// No dispatcher: the first agent to ask gets the card.
+    Pull,
+    /// A model of the rules of SuperDispatch 0.0.1.
+    Reference,
+    /// This release's own planner.
+    Planner {
+        /// The boards' worth, if that is set by hand.
+        worth_usd: Option<Usd>,
+    },
+}
 
 /// Cards came so much faster than the fleet could work that the trial was given up.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,85 +53,84 @@ pub(super) trait Placer {
     fn pass_over(&mut self, world: &mut World, card: &CardRef) -> Vec<(Time, CardRef)>;
 }
 
-struct NoPlacer;
-
-impl Placer for NoPlacer {
-    fn sweep(&mut self, _: &mut World) -> Vec<(Time, CardRef)> {
-        Vec::new()
-    }
-
-    fn pass_over(&mut self, _: &mut World, _: &CardRef) -> Vec<(Time, CardRef)> {
-        Vec::new()
-    }
-}
-
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
     End,
+    OptIn,
     Arrival(usize),
     Sweep,
     Pass(CardRef),
 }
 
-/// The world as it is at the end of the trial.
-pub(super) fn run(scenario: &Scenario, strategy: Strategy, seed: u64) -> Result<World, Overrun> {
-    let (mut world, settings) = (World::new(EPOCH, seed), &scenario.settings);
-    let arrivals = scenario.stage(&mut world, seed);
-    let (mut placer, window_seconds): (Box<dyn Placer>, _) = match strategy {
-        Strategy::Pull => (Box::new(NoPlacer), 0),
-        Strategy::Reference => (
-            Box::new(Reference::new(scenario)),
-            settings.placement_window_seconds.0,
-        ),
-        Strategy::Planner => (
-            Box::new(Planner::new(scenario)),
-            settings.placement_window_seconds.0,
-        ),
-    };
-    world
-        .boards
-        .iter_mut()
-        .for_each(|board| board.window_seconds = window_seconds);
-    let mut agenda: BinaryHeap<_> = (arrivals.iter().enumerate())
-        .map(|(index, arrival)| (arrival.at, Due::Arrival(index)))
-        .chain([(EPOCH, Due::Sweep), (EPOCH + scenario.duration(), Due::End)])
-        .map(Reverse)
-        .collect();
+impl Scenario {
+    /// Plays one seed under one strategy.
+    pub fn trial(&self, strategy: Strategy, seed: u64) -> Result<Measurement, Overrun> {
+        let mut world = World::new(EPOCH, seed);
+        let script = self.stage(&mut world, seed);
+        let placer: Option<Box<dyn Placer>> = match strategy {
+            Strategy::Pull => None,
+            Strategy::Reference => Some(Box::new(Reference::new(self))),
+            Strategy::Planner { worth_usd } => {
+                Some(Box::new(Planner::new(self, worth_usd, script.opts_in_at)))
+            }
+        };
+        self.play(&script, &mut world, placer)?;
+        Ok(script.measure(&world))
+    }
 
-    loop {
-        agenda.extend(
-            world
-                .take_events()
-                .into_iter()
-                .map(|it| Reverse((it.at + REACTION, Due::Pass(it.card)))),
-        );
-        if agenda
-            .peek()
-            .is_some_and(|Reverse((due, _))| world.step_towards(*due))
-        {
-            continue;
+    fn play(
+        &self,
+        script: &Script,
+        world: &mut World,
+        mut placer: Option<Box<dyn Placer>>,
+    ) -> Result<(), Overrun> {
+        let mut agenda = BinaryHeap::from([Reverse((script.ends_at, Due::End))]);
+        for (index, arrival) in script.arrivals.iter().enumerate() {
+            agenda.push(Reverse((arrival.at, Due::Arrival(index))));
         }
-        let timers = match agenda.pop().map(|Reverse((_, due))| due) {
-            None | Some(Due::End) => return Ok(world),
-            Some(Due::Arrival(index)) => {
-                arrivals[index].happen(&mut world);
-                check_backlog(&world)?;
+        if placer.is_some() {
+            agenda.push(Reverse((script.opts_in_at, Due::OptIn)));
+        }
+        loop {
+            for event in world.take_events() {
+                agenda.push(Reverse((event.at + REACTION, Due::Pass(event.card))));
+            }
+            if agenda
+                .peek()
+                .is_some_and(|Reverse((due, _))| world.step_towards(*due))
+            {
                 continue;
             }
-            Some(Due::Sweep) => {
-                agenda.push(Reverse((
-                    world.now() + seconds(settings.sweep_seconds.0),
-                    Due::Sweep,
-                )));
-                placer.sweep(&mut world)
+            let Some(Reverse((now, due))) = agenda.pop() else {
+                return Ok(());
+            };
+            let mut timers = Vec::new();
+            match (due, &mut placer) {
+                (Due::End, _) => return Ok(()),
+                (Due::Arrival(index), _) => {
+                    script.arrivals[index].happen(world);
+                    check_backlog(world)?;
+                }
+                (Due::OptIn, _) => {
+                    for board in &mut world.boards {
+                        board.window_seconds = self.settings.placement_window_seconds.0;
+                    }
+                    agenda.push(Reverse((now, Due::Sweep)));
+                }
+                (Due::Sweep, Some(placer)) => {
+                    agenda.push(Reverse((
+                        now + seconds(self.settings.sweep_seconds.0),
+                        Due::Sweep,
+                    )));
+                    timers = placer.sweep(world);
+                }
+                (Due::Pass(card), Some(placer)) => timers = placer.pass_over(world, &card),
+                (Due::Sweep | Due::Pass(_), None) => {}
             }
-            Some(Due::Pass(card)) => placer.pass_over(&mut world, &card),
-        };
-        agenda.extend(
-            timers
-                .into_iter()
-                .map(|(at, card)| Reverse((at, Due::Pass(card)))),
-        );
+            for (at, card) in timers {
+                agenda.push(Reverse((at.max(now), Due::Pass(card))));
+            }
+        }
     }
 }
 

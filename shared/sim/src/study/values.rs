@@ -1,9 +1,12 @@
 //! The kinds of value in a scenario. Each checks itself as it is read, so that an error has a line.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
+use placement::Usd;
 use serde::de::{Deserialize, Deserializer, Error};
+use strum::VariantNames;
 use toml::Value;
 
 /// A whole number from `MIN` to `MAX`.
@@ -17,6 +20,14 @@ pub(super) struct Number<const MAX: u32>(pub f64);
 /// A length of time from `MIN` to `MAX` seconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Length<const MIN: u32, const MAX: u32>(pub Duration);
+
+/// What a finished card is worth.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dollars(pub Usd);
+
+/// One of a setting's choices, as its variable would spell it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Word<T>(pub T);
 
 fn number(value: &Value) -> Option<f64> {
     value
@@ -63,5 +74,27 @@ impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Length<MIN, MAX> 
                     r#"write a length of time from {min:#} to {max:#}, such as "90s" or "5m""#
                 ))
             })
+    }
+}
+
+impl<'de> Deserialize<'de> for Dollars {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        number(&Value::deserialize(deserializer)?)
+            .and_then(|dollars| Usd::worth(dollars).ok())
+            .map(Self)
+            .ok_or_else(|| {
+                Error::custom(
+                    "write a number of dollars from 0.01 to 1000000, such as 5, with no quotes",
+                )
+            })
+    }
+}
+
+impl<'de, T: FromStr + VariantNames> Deserialize<'de> for Word<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        (Value::deserialize(deserializer)?.as_str())
+            .and_then(|text| text.trim().parse().ok())
+            .map(Self)
+            .ok_or_else(|| Error::custom(format!("write one of {:?}", T::VARIANTS)))
     }
 }

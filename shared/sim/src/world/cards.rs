@@ -51,6 +51,8 @@ pub struct CardState {
     pub state: State,
     /// Why it is parked, if it is.
     pub parked_for: Option<Parking>,
+    /// Whether it carries a wrong result that nobody has noticed.
+    pub is_flawed: bool,
     /// When it was made.
     pub created_at: Time,
     /// When it came to its stage.
@@ -134,6 +136,7 @@ impl World {
             board: board_index,
             runs: Vec::new(),
             parked_for: None,
+            is_flawed: false,
             failures_here: 0,
             times_sent_back: 0,
             window_until: None,
@@ -291,16 +294,8 @@ impl World {
 
     /// Sends a card on from a stage whose work is done.
     pub(super) fn advance(&mut self, index: usize) {
-        let card = &self.cards[index];
-        let stages = &self.boards[card.board].stages;
-        let mut ahead = stages
-            .iter()
-            .skip_while(|stage| stage.key != card.stage)
-            .skip(1);
-        let next = ahead.next();
-        let is_done =
-            ahead.next().is_none() && next.is_none_or(|stage| stage.takers == Takers::People);
-        if let Some(key) = next.map(|stage| stage.key.clone()) {
+        let (next, is_done) = self.next_stage(&self.cards[index]);
+        if let Some(key) = next {
             self.enter(index, key);
         }
         if is_done {
@@ -308,6 +303,22 @@ impl World {
         } else {
             self.offer(index);
         }
+    }
+
+    /// The stage after a card's own, and whether the card is complete on getting there.
+    fn next_stage(&self, card: &CardState) -> (Option<StageKey>, bool) {
+        if !card.card.route.is_empty() {
+            let mut ahead = card.card.route.iter().skip_while(|key| **key != card.stage);
+            let next = ahead.nth(1).cloned();
+            let is_done = next.is_none();
+            return (next, is_done);
+        }
+        let stages = self.boards[card.board].stages.iter();
+        let mut ahead = stages.skip_while(|stage| stage.key != card.stage).skip(1);
+        let next = ahead.next();
+        let is_done =
+            ahead.next().is_none() && next.is_none_or(|stage| stage.takers == Takers::People);
+        (next.map(|stage| stage.key.clone()), is_done)
     }
 
     fn complete(&mut self, index: usize) {

@@ -8,6 +8,7 @@ mod outages;
 mod pulling;
 mod runs;
 mod staging;
+mod work;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,6 +21,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub use runs::{Ending, Run};
 pub use staging::*;
+pub use work::{Ability, RecordedRun, Task};
 
 /// A board and what is on it.
 #[derive(Debug)]
@@ -237,6 +239,14 @@ impl Member {
     /// Its working runs, on all boards.
     pub fn in_flight(&self) -> usize {
         self.working_on.len()
+    }
+
+    pub(crate) fn last_heartbeat(&self, now: Time) -> Option<Time> {
+        if self.in_flight() > 0 {
+            Some(now)
+        } else {
+            self.last_finished_at
+        }
     }
 
     pub(crate) fn fits(&self, stage: &Stage) -> bool {

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
+use itertools::Itertools;
 use placement::{AgentId, BoardId, Time};
 use rand::RngExt;
-use rand_distr::LogNormal;
 
-use super::{Ending, Member, Rest, Row, World};
+use super::work::RunResult;
+use super::{Member, Rest, Row, World};
 
 /// How long a loop waits after a call that failed, or on finding its station not ready.
 const BACK_OFF: Duration = Duration::from_secs(30);
@@ -21,7 +22,7 @@ const PUSH_LATENCY: Duration = Duration::from_millis(500);
 enum Doing {
     Idling,
     BackingOff,
-    Working { run: usize },
+    Working { run: usize, result: RunResult },
 }
 
 /// One agent's loop on one board.
@@ -56,6 +57,16 @@ impl World {
             self.seats[seat].row = row;
             return;
         }
+        self.add_seat(board, member, row);
+    }
+
+    /// Gives an agent one more loop on a board, with no roster row. It runs a card in each, if its
+    /// concurrency allows.
+    pub fn add_direct_loop(&mut self, board: &BoardId, agent: &AgentId) {
+        self.add_seat(self.board_at(board), self.member_at(agent), Row::Direct);
+    }
+
+    fn add_seat(&mut self, board: usize, member: usize, row: Row) {
         let seat = self.seats.len();
         self.boards[board].seats.push(seat);
         self.seats.push(Seat {
@@ -81,6 +92,13 @@ impl World {
         let rows = seats.map(|&seat| &self.seats[seat]);
         rows.filter(|seat| matches!(seat.row, Row::Enabled | Row::Disabled))
             .map(|seat| (&self.members[seat.member], seat.row == Row::Enabled))
+    }
+
+    /// Every agent that has a loop on a board, with a roster row or without.
+    pub(crate) fn pullers(&self, board: &BoardId) -> impl Iterator<Item = &Member> {
+        let seats = self.board(board).seats.iter();
+        let members = seats.map(|&seat| self.seats[seat].member).dedup();
+        members.map(|member| &self.members[member])
     }
 
     /// The earliest time at which an agent may act by itself.
@@ -142,35 +160,29 @@ impl World {
             doing,
             ..
         } = self.seats[seat];
-        if let Doing::Working { run } = doing
+        if let Doing::Working { run, result } = doing
             && self.runs[run].end.is_none()
         {
             if self.is_down() {
                 return self.rest(seat, doing);
             }
-            let succeeded = self.dice.random::<f64>() < self.members[member].agent.success_rate;
             let card = self.runs[run].card.clone();
-            self.end_run(
-                &card,
-                if succeeded {
-                    Ending::Completed
-                } else {
-                    Ending::Crashed
-                },
-            );
+            let index = self.card_at(&card);
+            self.cards[index].is_flawed = result.leaves_flaw;
+            self.end_run(&card, result.ending);
         }
         let agent = &self.members[member].agent;
-        let (poll_every, run_time, run_spread) =
-            (agent.poll_every, agent.run_time, agent.run_spread);
+        let poll_every = agent.poll_every;
         let polls = agent.pulls
             && agent.halts_at.is_none_or(|halt| self.now < halt)
             && matches!(row, Row::Enabled | Row::Direct);
         if !agent.ready || (polls && self.is_down()) {
             self.rest(seat, Doing::BackingOff);
         } else if polls && let Some(run) = self.start_run(member, board) {
-            let stretch =
-                LogNormal::from_mean_cv(1.0, run_spread).map_or(1.0, |it| self.dice.sample(it));
-            self.schedule(seat, Doing::Working { run }, run_time.mul_f64(stretch));
+            let effort = self.effort(member, self.card_at(&self.runs[run].card));
+            let result = effort.result;
+            self.runs[run].cost_usd = effort.cost_usd;
+            self.schedule(seat, Doing::Working { run, result }, effort.length);
         } else {
             self.schedule(seat, Doing::Idling, poll_every);
         }

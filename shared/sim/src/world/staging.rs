@@ -1,8 +1,11 @@
 //! The things that a world is made of, described as plain values.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use placement::{AgentId, BoardId, CardRef, Isolation, Limit, Needs, Proof, StageKey, Time};
+
+use super::{Ability, Task};
 
 /// The capability that a simple board asks for and a new agent has.
 const USUAL_CAPABILITY: &str = "code";
@@ -74,6 +77,10 @@ pub struct Card {
     pub title: String,
     /// The stage that it starts at, if not the first.
     pub starts_at: Option<StageKey>,
+    /// The stages that it passes through, if not all of its board's in order. After the last it is complete.
+    pub route: Vec<StageKey>,
+    /// Its work, if its runs are to depend on it.
+    pub task: Option<Task>,
     /// Higher goes first.
     pub priority: f64,
     /// Its labels' ids.
@@ -138,6 +145,8 @@ pub struct Agent {
     pub pulls: bool,
     /// When its loops halt. From then on it looks healthy and never comes.
     pub halts_at: Option<Time>,
+    /// When it breaks. From then on it still claims, and fails every run quickly.
+    pub breaks_at: Option<Time>,
     /// How long it waits after finding nothing to claim.
     pub poll_every: Duration,
     /// The mean length of the runs that it starts by itself.
@@ -150,6 +159,8 @@ pub struct Agent {
     pub model: Option<String>,
     /// What each of its runs reports as its cost.
     pub cost_usd: f64,
+    /// The stages at which it does otherwise than its success rate, cost and run time say.
+    pub abilities: BTreeMap<StageKey, Ability>,
     /// Its row in the registry, if it has one.
     pub station: Option<Station>,
     /// Whether the policy, if there is one, lets it take cards.
@@ -169,16 +180,27 @@ impl Agent {
             ready: true,
             pulls: false,
             halts_at: None,
+            breaks_at: None,
             poll_every: Duration::from_secs(5),
             run_time: Duration::from_secs(60),
             run_spread: 0.0,
             success_rate: 1.0,
             model: None,
             cost_usd: 0.0,
+            abilities: BTreeMap::new(),
             station: Some(Station::default()),
             allowed: true,
             limits: Vec::new(),
         }
+    }
+
+    pub(crate) fn ability_at(&self, stage: &StageKey) -> Ability {
+        self.abilities.get(stage).cloned().unwrap_or(Ability {
+            success_rate: self.success_rate,
+            cost_usd: self.cost_usd,
+            run_time: self.run_time,
+            recording: None,
+        })
     }
 
     /// This agent, also on the roster of `board`.

@@ -2,4 +2,5 @@
 
 mod serving;
 mod study;
+mod traces;
 mod world;
