@@ -15,11 +15,10 @@ use syn::{Item, UseTree, Visibility};
 use crate::architecture::{crates, root};
 
 /// Crates whose circles are still to be undone.
-const TO_DO: [&str; 5] = [
+const TO_DO: [&str; 4] = [
     "shared/placement",
     "shared/dispatch",
     "functions/api",
-    "shared/sim",
     "shared/tasks",
 ];
 

@@ -25,10 +25,9 @@ pub mod study;
 mod world;
 
 pub use faults::Fault;
-pub use relay::RELAY_SECRET;
 pub use served::{IN_PROCESS, Sim};
 pub use server::Server;
-pub use services::{CREDENTIAL, Call, Kind, PRINCIPAL, Service, settings};
+pub use services::{CREDENTIAL, Call, Kind, PRINCIPAL, RELAY_SECRET, Service, settings};
 pub use world::*;
 
 /// A time for virtual clocks to start at: 09:00 UTC on Monday 4 January 2027.

@@ -9,10 +9,7 @@ use placement::Time;
 use serde_json::json;
 use sha2::Sha256;
 
-use crate::{Event, Sim};
-
-/// The key that the simulated relay signs with.
-pub const RELAY_SECRET: &str = "simulated-relay-secret";
+use crate::{Event, RELAY_SECRET, Sim};
 
 const MAX_TRIES: u32 = 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);

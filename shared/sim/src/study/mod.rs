@@ -5,6 +5,7 @@ mod estimate;
 mod figures;
 mod fleet;
 mod past;
+mod placer;
 mod planner;
 mod reads;
 mod records;

@@ -10,9 +10,9 @@ use placement::{
 };
 
 use super::Scenario;
+use super::placer::Placer;
 use super::reads::{self, Lane, Witness};
 use super::records::Records;
-use super::trial::Placer;
 use crate::World;
 
 /// How long the dispatcher caches a stage's history.

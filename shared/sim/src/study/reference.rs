@@ -6,8 +6,8 @@ use std::time::Duration;
 use placement::{AgentId, BoardId, CandidateSet, CardRef, RosterRow, Rules, Tally, Terms, Time};
 
 use super::Scenario;
+use super::placer::Placer;
 use super::reads::{self, Witness};
-use super::trial::Placer;
 use crate::{CardState, World};
 
 const CARDS_PER_BOARD: usize = 20;

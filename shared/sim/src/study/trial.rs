@@ -5,9 +5,10 @@ use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use placement::rules::seconds;
-use placement::{CardRef, Time, Usd};
+use placement::{CardRef, Usd};
 use serde::Serialize;
 
+use super::placer::Placer;
 use super::planner::Planner;
 use super::reference::Reference;
 use super::{Measurement, Scenario, Script};
@@ -45,12 +46,6 @@ pub enum Strategy {
 )]
 pub struct Overrun {
     minutes: u64,
-}
-
-/// A dispatcher. Each pass returns its timers: when to pass over which card again.
-pub(super) trait Placer {
-    fn sweep(&mut self, world: &mut World) -> Vec<(Time, CardRef)>;
-    fn pass_over(&mut self, world: &mut World, card: &CardRef) -> Vec<(Time, CardRef)>;
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

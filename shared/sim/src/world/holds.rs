@@ -3,35 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use placement::{AgentId, CardRef, StageKey, Time};
+use placement::{AgentId, CardRef};
 
-use super::{CardState, Member, World};
-
-/// A card kept for one agent.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hold {
-    /// Who it is for.
-    pub agent: AgentId,
-    /// The id that its maker sent.
-    pub decision_id: String,
-    /// The stage that it was made at, and is live at.
-    pub stage: StageKey,
-    /// When it lapses.
-    pub until: Time,
-}
-
-/// A stretch of time in which a hold was live.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HoldSpan {
-    /// The card.
-    pub card: CardRef,
-    /// The hold.
-    pub hold: Hold,
-    /// When it was made, or revived.
-    pub from: Time,
-    /// When it ended, or will end if nothing happens. It is not live at this instant.
-    pub to: Time,
-}
+use super::{CardState, Hold, HoldSpan, Member, World};
 
 /// Why SuperPipeline made no hold.
 #[derive(Clone, Debug, PartialEq, Eq)]

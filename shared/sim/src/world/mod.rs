@@ -2,7 +2,10 @@
 //!
 //! The methods that stage a world panic on an id that it did not make. Those that serve requests never do.
 
+mod agenda;
+mod card_state;
 mod cards;
+mod history;
 mod holds;
 mod outages;
 mod pulling;
@@ -12,16 +15,14 @@ mod work;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use cards::{CardState, Event, Parking, State};
-pub use holds::{Hold, HoldSpan, Refusal};
-pub use outages::{Outage, Rest};
+use agenda::{Agenda, Seat};
+pub use card_state::{CardState, Event, Parking, State};
+pub use history::{Ending, Hold, HoldSpan, Outage, Rest, Run};
+pub use holds::Refusal;
 use placement::{AgentId, BoardId, CardRef, PrincipalId, StationId, Time};
-use pulling::{Agenda, Seat};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-pub use runs::{Ending, Run};
 pub use staging::*;
-pub use work::{Ability, RecordedRun, Task};
 
 /// A board and what is on it.
 #[derive(Debug)]

@@ -1,14 +1,13 @@
 //! The passing of time: AgentPod's loops, one for each agent on each board, which claim and work.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use itertools::Itertools;
 use placement::{AgentId, BoardId, Time};
 use rand::RngExt;
 
-use super::work::RunResult;
+use super::agenda::{Doing, Due, Seat};
 use super::{Member, Rest, Row, World};
 
 /// How long a loop waits after a call that failed, or on finding its station not ready.
@@ -17,33 +16,6 @@ const BACK_OFF: Duration = Duration::from_secs(30);
 const PUSH_ALARM: Duration = Duration::from_secs(5);
 /// How long the loops then take to claim. They race, so each gets its own share of this.
 const PUSH_LATENCY: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Doing {
-    Idling,
-    BackingOff,
-    Working { run: usize, result: RunResult },
-}
-
-/// One agent's loop on one board.
-#[derive(Debug)]
-pub(crate) struct Seat {
-    member: usize,
-    board: usize,
-    row: Row,
-    doing: Doing,
-    /// When it next acts. An entry of the agenda at any other time has been overtaken.
-    due: Time,
-}
-
-/// What happens by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Due {
-    Cycle { seat: usize },
-    Push { board: usize },
-}
-
-pub(super) type Agenda = BinaryHeap<Reverse<(Time, Due)>>;
 
 impl World {
     /// Puts an agent on a board's roster, switches its row, or takes it off.

@@ -1,11 +1,10 @@
 //! The things that a world is made of, described as plain values.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use placement::{AgentId, BoardId, CardRef, Isolation, Limit, Needs, Proof, StageKey, Time};
-
-use super::{Ability, Task};
 
 /// The capability that a simple board asks for and a new agent has.
 const USUAL_CAPABILITY: &str = "code";
@@ -269,4 +268,39 @@ pub struct Witnessed {
 
 pub(super) fn simple_stages() -> [Stage; 2] {
     [Stage::lane("build", USUAL_CAPABILITY), Stage::human("done")]
+}
+
+/// The work that a card stands for.
+#[derive(Clone, Copy, Debug)]
+pub struct Task {
+    /// The seed of all that is random about its runs.
+    pub luck: u64,
+    /// The chance that a run is decided by how hard the card is, and not by a fresh draw.
+    pub failures_persist: f64,
+    /// The chance that a wrong result passes for a right one.
+    pub failures_unseen: f64,
+}
+
+/// How an agent does at one stage.
+#[derive(Clone, Debug)]
+pub struct Ability {
+    /// The share of its first tries that are right.
+    pub success_rate: f64,
+    /// The mean cost of a run.
+    pub cost_usd: f64,
+    /// The mean length of a run.
+    pub run_time: Duration,
+    /// Its model's run on each task of a trace, to be replayed in place of those means.
+    pub recording: Option<Arc<[RecordedRun]>>,
+}
+
+/// One model's run on one task of a trace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RecordedRun {
+    /// Whether its work was right.
+    pub succeeded: bool,
+    /// What it cost.
+    pub cost_usd: f64,
+    /// How long it took, if the trace says.
+    pub length: Option<Duration>,
 }

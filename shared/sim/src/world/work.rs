@@ -3,14 +3,14 @@
 //! A card with a [`Task`] carries its own luck. Its second try then goes the same way in every world in which
 //! the same agent makes it, so two ways of placing can be compared card for card.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::LogNormal;
 
-use super::{Ending, World};
+use super::agenda::RunResult;
+use super::{Ending, Task, World};
 
 /// A trace has one run of a model on a task, so it cannot say how a second would go. A model of usual success
 /// is taken to mend this share of its own failures, as near twins do each other's on SWE-bench Verified.
@@ -19,54 +19,12 @@ const USUAL_SUCCESS: f64 = 0.65;
 /// A broken agent fails after this share of its usual time and cost.
 const BROKEN_EFFORT: f64 = 0.1;
 
-/// The work that a card stands for.
-#[derive(Clone, Copy, Debug)]
-pub struct Task {
-    /// The seed of all that is random about its runs.
-    pub luck: u64,
-    /// The chance that a run is decided by how hard the card is, and not by a fresh draw.
-    pub failures_persist: f64,
-    /// The chance that a wrong result passes for a right one.
-    pub failures_unseen: f64,
-}
-
-/// How an agent does at one stage.
-#[derive(Clone, Debug)]
-pub struct Ability {
-    /// The share of its first tries that are right.
-    pub success_rate: f64,
-    /// The mean cost of a run.
-    pub cost_usd: f64,
-    /// The mean length of a run.
-    pub run_time: Duration,
-    /// Its model's run on each task of a trace, to be replayed in place of those means.
-    pub recording: Option<Arc<[RecordedRun]>>,
-}
-
-/// One model's run on one task of a trace.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct RecordedRun {
-    /// Whether its work was right.
-    pub succeeded: bool,
-    /// What it cost.
-    pub cost_usd: f64,
-    /// How long it took, if the trace says.
-    pub length: Option<Duration>,
-}
-
 /// How a run will go, as is known from its start.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Effort {
     pub length: Duration,
     pub cost_usd: f64,
     pub result: RunResult,
-}
-
-/// How a run ends, and whether it leaves its card with a wrong result that nobody has noticed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct RunResult {
-    pub ending: Ending,
-    pub leaves_flaw: bool,
 }
 
 impl World {
