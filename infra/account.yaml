@@ -72,6 +72,12 @@ Resources:
               - Effect: Allow
                 Action: ["dynamodb:CreateBackup", "dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"]
                 Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/superdispatch-*
+              # `doctor` writes one item, to show that the table takes writes.
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/superdispatch-*
+                Condition:
+                  ForAllValues:StringEquals: {"dynamodb:LeadingKeys": ["workspace#write-probe"]}
               - Effect: Allow
                 Action: sqs:GetQueueAttributes
                 Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:superdispatch-*

@@ -38,6 +38,22 @@ Resources:
       # A function that cannot start reports no age at all.
       TreatMissingData: breaching
       AlarmActions: &notify [!Ref AlarmTopic]
+  ProblemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub superdispatch-${Environment}-problems
+      AlarmDescription: Something stops or harms placing. Run `superdispatch status`.
+      Namespace: SuperDispatch
+      MetricName: Problems
+      Dimensions: *environment
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      # When the list cannot be read at all, `stale-sweep` fires.
+      TreatMissingData: notBreaching
+      AlarmActions: *notify
   UnreadBoardsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -203,6 +219,7 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Sweeps and faults", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
               ["SuperDispatch", "Sweeps", "Environment", "${Environment}"],
+              ["SuperDispatch", "Problems", "Environment", "${Environment}", {"stat": "Maximum"}],
               ["SuperDispatch", "UpstreamErrors", "Environment", "${Environment}"],
               ["SuperDispatch", "UnreadBoards", "Environment", "${Environment}"],
               ["SuperDispatch", "ForeignHolds", "Environment", "${Environment}"]]}},

@@ -15,12 +15,7 @@ use syn::{Item, UseTree, Visibility};
 use crate::architecture::{crates, root};
 
 /// Crates whose circles are still to be undone.
-const TO_DO: [&str; 4] = [
-    "shared/placement",
-    "shared/dispatch",
-    "functions/api",
-    "shared/tasks",
-];
+const TO_DO: [&str; 2] = ["functions/api", "shared/tasks"];
 
 /// The segments of a path such as `crate::table::Key`. The crate's root module has none.
 type Segments = Vec<String>;
@@ -31,6 +26,8 @@ struct Module {
     file: PathBuf,
     defined: HashSet<String>,
     imported: HashMap<String, Segments>,
+    /// Those of its imports that it does not re-export.
+    private: HashSet<String>,
     globs: Vec<Segments>,
     mentioned: Vec<Segments>,
 }
@@ -60,6 +57,9 @@ impl Module {
             self.mentioned.push(path.clone());
         }
         let name = name.unwrap_or_else(|| path[path.len() - 1].clone());
+        if !is_reexport {
+            self.private.insert(name.clone());
+        }
         self.imported.insert(name, path);
     }
 }
@@ -160,6 +160,9 @@ impl Modules {
             "super" => return self.definer(from.split_last()?.1, rest, true),
             "self" => return self.definer(from, rest, true),
             _ if !rest.is_empty() && self.0.contains_key(&child) => {
+                if self.0[&child].private.contains(&rest[0]) {
+                    return None;
+                }
                 return self.definer(&child, rest, true);
             }
             _ => {}

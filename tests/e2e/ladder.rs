@@ -175,7 +175,7 @@ async fn a_dry_run_names_the_hold_and_writes_nothing_here_or_upstream() {
         .cloud
         .take_calls()
         .into_iter()
-        .filter(|it| it.writes_table() || it.sends_messages())
+        .filter(|it| it.changes_anything())
         .collect();
     assert!(writes.is_empty(), "{writes:#?}");
     assert_eq!(

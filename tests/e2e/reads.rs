@@ -113,7 +113,7 @@ async fn station_filters_are_left_out_when_the_registry_cannot_be_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_that_placing_needs_is_logged_once_and_retried_ever_more_slowly_until_it_works() {
+async fn a_read_that_placing_needs_is_logged_once_and_probed_once_a_sweep_until_it_works() {
     for kind in [Kind::Board, Kind::Roster, Kind::Eligibility] {
         let rig = Rig::start_with(&[("SUPERDISPATCH_SWEEP_SECONDS", "5")]).await;
         rig.cut_relay();
@@ -124,7 +124,7 @@ async fn a_read_that_placing_needs_is_logged_once_and_retried_ever_more_slowly_u
         assert_eq!(rig.decisions(&card).await, [], "{kind:?}");
         assert_eq!(log::lines_with("507").len(), 1, "{kind:?}");
         assert!(
-            (2..=10).contains(&rig.sim.requests(kind)),
+            (20..=26).contains(&rig.sim.requests(kind)),
             "{} reads of {kind:?} in 20 sweeps",
             rig.sim.requests(kind)
         );

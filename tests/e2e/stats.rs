@@ -80,7 +80,8 @@ async fn a_card_that_pull_takes_first_is_counted_as_such() {
     let rig = Rig::start().await;
     let (board, [ada]) = rig.staffed_board(["ada"]).await;
     rig.ready_card(&board).await;
-    wait(14).await;
+    // With one candidate the window is closed, so no event comes, and it is a sweep that finds the card.
+    wait(30).await;
     rig.world().claim(&ada, &board).unwrap();
     wait(40).await;
     let total = &rig.get("/v1/stats").await["total"];

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use futures::{StreamExt, TryStreamExt, stream};
-use placement::{BoardId, CardRef, CardState, Situation, Standing, Time};
+use placement::{BoardId, CardRef, CardState, Phase, Situation, Time};
 use utoipa_axum::routes;
 use wire::status::{LiveCard, LiveCards};
 
@@ -93,37 +93,37 @@ fn live_card(card: CardRef, stored: CardState, now: Time) -> Option<LiveCard> {
 }
 
 fn situation(state: &CardState, now: Time) -> Option<Situation> {
-    let hold = state
-        .current_hold()
-        .filter(|open| open.latest_end().is_some_and(|end| now < end));
-    Some(
-        match (hold, &state.doubt, state.ladder.retry_at, &state.standing) {
-            (Some(open), ..) => Situation::Held {
-                agent_id: open.agent.clone(),
-                until: open.grant?.reserved_until,
-                tier: open.tier,
-                decision_id: open.decision.clone(),
-            },
-            (_, Some(doubt), ..) => Situation::InDoubt { until: doubt.until },
-            (_, _, Some(at), _) if now < at => Situation::Retrying { at },
-            (.., Some(Standing::Waiting { waiting, since, .. })) => Situation::Waiting {
-                on: waiting.on,
-                since: Some(*since),
-            },
-            (
-                ..,
-                Some(Standing::Declined {
-                    reason,
-                    decision,
-                    since,
-                    ..
-                }),
-            ) => Situation::LeftToPull {
-                reason: *reason,
-                since: Some(*since),
-                decision_id: Some(decision.clone()),
-            },
-            (.., None) => return None,
-        },
-    )
+    if let Some(open) = state.current_hold()
+        && now < open.latest_end()?
+    {
+        return Some(Situation::Held {
+            agent_id: open.agent.clone(),
+            until: open.reservation()?.reserved_until,
+            tier: open.tier,
+            decision_id: open.decision.clone(),
+        });
+    }
+    if let Some(doubt) = state.doubt() {
+        return Some(Situation::InDoubt { until: doubt.until });
+    }
+    if let Some(at) = state.ladder.retry_at.filter(|at| now < *at) {
+        return Some(Situation::Retrying { at });
+    }
+    match &state.phase {
+        Phase::Waiting { waiting, since, .. } => Some(Situation::Waiting {
+            on: waiting.on,
+            since: Some(*since),
+        }),
+        Phase::Declined {
+            reason,
+            decision,
+            since,
+            ..
+        } => Some(Situation::LeftToPull {
+            reason: *reason,
+            since: Some(*since),
+            decision_id: Some(decision.clone()),
+        }),
+        Phase::Undecided | Phase::Holding(_) => None,
+    }
 }

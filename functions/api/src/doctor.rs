@@ -1,10 +1,12 @@
-//! A real, authorised read of everything that placing depends on. It changes nothing.
+//! A real, authorised read of everything that placing depends on. It writes one item that nothing reads.
+//!
+//! It gates releases, so it fails only on its own probes, and warns of the problems that passes have met.
 
 mod boards;
+mod finding;
 mod own;
 mod upstream;
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use aws::Queue;
@@ -13,79 +15,17 @@ use axum::extract::State;
 use dispatch::Dispatcher;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
-use suite::SuiteError;
+
 use utoipa_axum::routes;
 use wire::doctor::{Check, CheckVerdict, Checkup};
 use wire::models::TrainMessage;
 use wire::queue::Tick;
 
+use self::finding::{Finding, Trouble, check};
 use crate::{Api, Routes};
 
 /// Within the API's own limit, so that one slow check cannot hide the others.
 const CHECK_WITHIN: Duration = Duration::from_secs(22);
-
-/// What a check found, or what is wrong.
-type Finding = Result<String, Trouble>;
-
-struct Trouble {
-    verdict: CheckVerdict,
-    found: String,
-    cure: String,
-}
-
-impl Trouble {
-    fn failure(found: impl Display, cure: impl Display) -> Self {
-        Self {
-            verdict: CheckVerdict::Failed,
-            found: found.to_string(),
-            cure: cure.to_string(),
-        }
-    }
-
-    fn warning(found: impl Display, cure: impl Display) -> Self {
-        Self {
-            verdict: CheckVerdict::Warning,
-            ..Self::failure(found, cure)
-        }
-    }
-}
-
-impl From<SuiteError> for Trouble {
-    fn from(error: SuiteError) -> Self {
-        Self::failure(&error, error.cure())
-    }
-}
-
-impl From<store::StoreError> for Trouble {
-    fn from(error: store::StoreError) -> Self {
-        Self::failure(
-            error,
-            "Check SUPERDISPATCH_TABLE, the region, and that this role may read the table.",
-        )
-    }
-}
-
-fn check(name: impl Display, finding: Finding) -> Check {
-    let name = name.to_string();
-    match finding {
-        Ok(found) => Check {
-            name,
-            verdict: CheckVerdict::Passed,
-            found,
-            cure: None,
-        },
-        Err(Trouble {
-            verdict,
-            found,
-            cure,
-        }) => Check {
-            name,
-            verdict,
-            found,
-            cure: Some(cure),
-        },
-    }
-}
 
 async fn in_time((name, finding): (&str, BoxFuture<'_, Finding>)) -> Check {
     let late = |_| {
@@ -112,10 +52,10 @@ pub async fn checkup(
     let rules = &dispatcher.settings.pass.rules;
     let wanted = [
         (true, "table", own::table(dispatcher).boxed()),
+        (true, "table write", own::table_write(dispatcher).boxed()),
         (true, "card queue", own::queue(&dispatcher.queue).boxed()),
         (true, "tick queue", own::queue(ticks).boxed()),
         (true, "train queue", own::queue(trainings).boxed()),
-        (true, "sweep", own::sweep(dispatcher).boxed()),
         (true, "SuperPipeline", upstream::pipeline(suite).boxed()),
         (true, "AgentPod roster", upstream::roster(suite).boxed()),
         (
@@ -138,11 +78,13 @@ pub async fn checkup(
         .into_iter()
         .filter_map(|(on, name, finding)| on.then_some((name, finding)))
         .collect();
-    let (mut checks, of_boards) = futures::join!(
+    let (mut checks, of_boards, problems) = futures::join!(
         join_all(wanted.into_iter().map(in_time)),
-        boards::checks(dispatcher)
+        boards::checks(dispatcher),
+        own::problems(dispatcher)
     );
     checks.extend(of_boards);
+    checks.extend(problems);
     Checkup {
         ok: checks
             .iter()

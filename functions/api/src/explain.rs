@@ -1,11 +1,12 @@
-//! Why a card waits, and what a sweep would do. Both rehearse the real pass, and write nothing.
+//! Why a card waits, and what a sweep would do. Both are the real pass, stopped before it applies anything.
 
 use axum::Json;
 use axum::extract::State;
-use dispatch::{PlannedCard, WhyError};
-use placement::{BoardId, CardId, CardRef, Why};
+use dispatch::{DryRunError, PlannedCard};
+use placement::{BoardId, CardId, CardRef, Time};
 use utoipa_axum::routes;
-use wire::status::{DryRun, PlannedStep, UnreadBoard};
+use wire::access::Refusal;
+use wire::status::{DryRun, Explanation, PlannedStep, UnreadBoard};
 
 use crate::input::{Id, Params};
 use crate::{Answer, Api, ApiError, Routes};
@@ -22,25 +23,44 @@ pub(crate) fn routes() -> Routes {
 /// Say where a card stands, what each agent's verdict is, and what would change that.
 #[utoipa::path(get, path = "/v1/boards/{boardId}/cards/{cardId}/why", tag = "cards",
     params(("boardId" = BoardId, Path), ("cardId" = CardId, Path)),
-    responses((status = OK, description = "The card, whether or not it has a decision", body = Why)))]
+    responses((status = OK, description = "The card, whether or not it has a decision", body = Explanation),
+        (status = TOO_MANY_REQUESTS, description = "Placing needs the budget of requests", body = Refusal)))]
 async fn explain_card(
     State(api): State<Api>,
     Id((board, card)): Id<(BoardId, CardId)>,
-) -> Answer<Why> {
+) -> Answer<Explanation> {
     Ok(Json(why(&api, &CardRef::new(&board, &card)).await?))
 }
 
-pub(crate) async fn why(api: &Api, card: &CardRef) -> Result<Why, ApiError> {
-    api.dispatcher.why(card).await.map_err(|error| match error {
-        WhyError::NotFound => ApiError::not_found(),
-        WhyError::Unread(_) | WhyError::Store(_) => ApiError::unavailable(error),
+pub(crate) async fn why(api: &Api, card: &CardRef) -> Result<Explanation, ApiError> {
+    let (why, roster_read_at) = api.dispatcher.why(card).await?;
+    Ok(Explanation {
+        why,
+        roster_age_seconds: age(api, roster_read_at),
     })
+}
+
+fn age(api: &Api, read_at: Option<Time>) -> Option<u64> {
+    read_at.map(|at| api.now().since(at).as_secs())
+}
+
+impl From<DryRunError> for ApiError {
+    fn from(error: DryRunError) -> Self {
+        match error {
+            DryRunError::NotFound => Self::not_found(),
+            DryRunError::OverBudget(_) => {
+                Self::new(axum::http::StatusCode::TOO_MANY_REQUESTS, error)
+            }
+            DryRunError::Unread(_) | DryRunError::Store(_) => Self::unavailable(error),
+        }
+    }
 }
 
 /// Say what a sweep would do now.
 #[utoipa::path(get, path = "/v1/plan", tag = "cards",
     params(("board" = inline(Option<BoardId>), Query, description = "Every board unless given")),
-    responses((status = OK, description = "The plan", body = DryRun)))]
+    responses((status = OK, description = "The plan", body = DryRun),
+        (status = TOO_MANY_REQUESTS, description = "Placing needs the budget of requests", body = Refusal)))]
 async fn plan(State(api): State<Api>, params: Params) -> Answer<DryRun> {
     let board = params.board()?;
     // An empty plan would say that the board has nothing due.
@@ -65,6 +85,7 @@ async fn plan(State(api): State<Api>, params: Params) -> Answer<DryRun> {
         action,
     };
     Ok(Json(DryRun {
+        roster_age_seconds: age(&api, plan.roster_read_at),
         omitted: plan.cards.len().saturating_sub(MAX_STEPS),
         steps: plan.cards.into_iter().take(MAX_STEPS).map(step).collect(),
         unread: plan

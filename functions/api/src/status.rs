@@ -2,10 +2,13 @@
 
 use axum::Json;
 use axum::extract::State;
+use dispatch::Overview;
 use itertools::Itertools;
 use placement::Board;
+use store::cache::BoardMemory;
+use store::health::Closure;
 use utoipa_axum::routes;
-use wire::status::{BoardStatus, DispatcherStatus, Health, LastSweep, Modes};
+use wire::status::{BoardStatus, DispatcherStatus, Health, LastSweep, Modes, SteppedAside};
 
 use crate::{Answer, Api, Routes};
 
@@ -28,45 +31,46 @@ async fn health() -> Json<Health> {
     })
 }
 
-/// Read the version, the modes, the last sweep, and each board's last read and error.
+/// Read the problems, the version, the modes, the last sweep, and each board's last read and error.
 #[utoipa::path(get, path = "/v1/status", tag = "status",
     responses((status = OK, description = "The status", body = DispatcherStatus)))]
 async fn status(State(api): State<Api>) -> Answer<DispatcherStatus> {
-    let store = api.store();
-    let (boards, pause, sweep) =
-        futures::try_join!(store.boards(), store.pause(), store.last_sweep())?;
-    let mut notes = store
-        .notes(
-            &boards
-                .iter()
-                .map(|board| board.board_id.clone())
-                .collect_vec(),
-        )
-        .await?;
-    let now = api.now();
-    let board_status = |board: Board| {
-        let notes = notes.remove(&board.board_id).unwrap_or_default();
-        let causes = notes
-            .failures()
-            .map(|failure| &failure.cause)
+    let Overview {
+        now,
+        boards,
+        pause,
+        last_sweep,
+        problems,
+    } = api.dispatcher.overview().await?;
+    let board_status = |(board, memory): (Board, BoardMemory)| {
+        let causes = memory
+            .health
+            .failures
+            .iter()
+            .map(|failure| &failure.fault.cause)
             .unique()
             .join("; ");
         BoardStatus {
             enabled: board.enabled,
             placing: board.is_placing(pause.as_ref(), now),
             board_id: board.board_id,
-            last_read_at: notes.stages.read_at(),
+            last_read_at: memory.cache.stages.read_at(),
+            stepped_aside: memory.window.closed.map(|(closure, _)| match closure {
+                Closure::Failing => SteppedAside::Failing,
+                Closure::FewCandidates => SteppedAside::FewCandidates,
+            }),
             error: (!causes.is_empty()).then_some(causes),
-            name: notes.name,
+            name: memory.cache.name,
         }
     };
     Ok(Json(DispatcherStatus {
         version: api.dispatcher.settings.release.clone(),
         now,
+        problems,
         modes: modes(&api),
-        boards: boards.into_iter().map(board_status).collect(),
+        boards: boards.into_values().map(board_status).collect(),
         paused: pause.filter(|pause| pause.holds_at(now)),
-        last_sweep: sweep.map(|it| LastSweep {
+        last_sweep: last_sweep.map(|it| LastSweep {
             at: it.at,
             version: it.release,
             boards: it.boards,

@@ -52,6 +52,10 @@ impl BoardEvent {
         Ok(Some(Self { board_id, kind }))
     }
 
+    pub(crate) fn is_card_ready(&self) -> bool {
+        matches!(self.kind, EventKind::CardReady(_))
+    }
+
     /// What to queue, and with what delay.
     pub(crate) fn into_work(self, board: &Board, now: Time) -> Option<(Work, Duration)> {
         let board_pass = Work::Board {

@@ -12,6 +12,7 @@ mod signature;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use aws::Queue;
 use axum::body::Bytes;
@@ -21,9 +22,11 @@ use axum::http::HeaderMap;
 use axum::routing::post;
 use axum::{Json, Router};
 use effects::{Clock, Secret};
+use placement::Time;
 use serde::Serialize;
 use store::Store;
-use wire::queue::Message;
+use tokio::sync::Mutex;
+use wire::queue::{Message, Work};
 
 use crate::board_event::BoardEvent;
 use crate::cloud_event::CloudEvent;
@@ -34,12 +37,36 @@ use crate::signature::Signature;
 /// Where the relay delivers.
 pub const PATH: &str = "/v1/relay/events";
 const MAX_BODY_BYTES: usize = 256 << 10;
+/// Anyone can have a delivery refused, so they must not be able to fill the queue that way.
+const REFUSALS_REPORTED_EVERY: Duration = Duration::from_mins(1);
 
 struct Relay {
     boards: OptedIn,
     queue: Queue<Message>,
     secret: Secret,
     clock: Clock,
+    refusal_reported_at: Mutex<Time>,
+}
+
+impl Relay {
+    /// Passes on a refusal for a bad signature, which tells an operator why events are missing, if they are.
+    async fn report(&self, refusal: &Refusal, now: Time) {
+        let mut reported_at = self.refusal_reported_at.lock().await;
+        if !matches!(refusal, Refusal::BadSignature(_))
+            || now < *reported_at + REFUSALS_REPORTED_EVERY
+        {
+            return;
+        }
+        *reported_at = now;
+        drop(reported_at);
+        let work = Work::Refused {
+            at: now,
+            cause: refusal.to_string(),
+        };
+        if let Err(error) = self.queue.send(work.into(), Duration::ZERO).await {
+            tracing::warn!("relay: a refusal was not passed on: {error}");
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -59,6 +86,7 @@ pub fn router(store: Store, queue: Queue<Message>, secret: Secret, clock: Clock)
             queue: queue.grouped_by(Message::group),
             secret,
             clock,
+            refusal_reported_at: Mutex::default(),
         }))
 }
 
@@ -70,9 +98,15 @@ async fn deliver(
     let body = body?;
     let event = CloudEvent::read(&headers)?;
     let now = relay.clock.now();
-    Signature::read(&headers, now)?
-        .verify(&relay.secret, &event.id, &body)
-        .await?;
+    let verified = async {
+        Signature::read(&headers, now)?
+            .verify(&relay.secret, &event.id, &body)
+            .await
+    };
+    if let Err(refusal) = verified.await {
+        relay.report(&refusal, now).await;
+        return Err(refusal);
+    }
 
     let Some(board_event) = BoardEvent::read(&event, &body)? else {
         return Ok(Json(Receipt::Ignored));
@@ -80,8 +114,18 @@ async fn deliver(
     let Some(board) = relay.boards.get(&board_event.board_id, now).await? else {
         return Ok(Json(Receipt::Ignored));
     };
+    let heard_at = board_event.is_card_ready().then_some(now);
     if let Some((work, delay)) = board_event.into_work(&board, now) {
-        relay.queue.send(work.into(), delay).await?;
+        relay
+            .queue
+            .send(
+                Message {
+                    heard_at,
+                    ..work.into()
+                },
+                delay,
+            )
+            .await?;
     }
     Ok(Json(Receipt::Accepted))
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use advice::{Present, Wait, WaitingOn};
 use futures::{StreamExt, TryStreamExt, stream};
-use placement::{Board, BoardId, CardId, CardState, NoChoice, Standing, Time};
+use placement::{Board, BoardId, CardId, CardState, NoChoice, Phase, Time};
 use store::StoreError;
+use store::cache::Registry;
 use store::decisions::{DecisionFilter, Listing};
-use store::notes::Registry;
 
 use crate::Adviser;
 use crate::memory::BoardMemory;
@@ -34,11 +34,11 @@ impl Adviser {
             return self.store.refresh_suggestions(board, Vec::new(), now).await;
         }
         self.catch_up(board, memory, now).await?;
-        let (waits, notes) =
-            futures::try_join!(self.waits(board), self.store.notes(slice::from_ref(board)))?;
-        let stages = notes
+        let (waits, caches) =
+            futures::try_join!(self.waits(board), self.store.caches(slice::from_ref(board)))?;
+        let stages = caches
             .get(board)
-            .and_then(|notes| notes.stages.last())
+            .and_then(|cache| cache.stages.last())
             .map_or(&[][..], Vec::as_slice);
         let (min_proof, stall_after) = (self.settings.min_proof, self.settings.stall_after);
         let found = memory.digest.advise(&Present {
@@ -96,19 +96,18 @@ impl Adviser {
     }
 
     async fn wait(&self, card: CardId, state: CardState) -> Result<Option<Wait>, StoreError> {
-        let (since, on) = match state.standing {
-            Some(Standing::Waiting { waiting, since, .. }) => {
-                (since, Some(WaitingOn::Load(waiting)))
-            }
+        let (since, on) = match state.phase {
+            Phase::Waiting { waiting, since, .. } => (since, Some(WaitingOn::Load(waiting))),
             // At the end of its ladder a card has had its agents, and waits for none.
-            None
-            | Some(Standing::Declined {
+            Phase::Undecided
+            | Phase::Holding(_)
+            | Phase::Declined {
                 reason: NoChoice::AnyMatch,
                 ..
-            }) => return Ok(None),
-            Some(Standing::Declined {
+            } => return Ok(None),
+            Phase::Declined {
                 decision, since, ..
-            }) => {
+            } => {
                 let record = self.store.decision(&decision).await?;
                 (
                     since,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use aws::{Batch, Queue};
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use dispatch::{Dispatcher, Scope};
+use dispatch::{Dispatcher, MAX_HOPS, Purpose, Scope, back_off};
 use placement::{BoardId, Time};
 use serde::Deserialize;
 use settings::Unit;
@@ -19,8 +19,6 @@ use wire::queue::Tick;
 
 /// Each firing queues this far ahead, so that one lost firing loses no sweep.
 const TICKS_AHEAD: Duration = Duration::from_mins(2);
-/// Of AgentPod's 600 requests a minute, sweeps leave the rest to events and looks.
-const ROSTER_READS_A_MINUTE: usize = 450;
 /// Kept back from the invocation's time, to answer.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
@@ -84,64 +82,87 @@ impl Sweeper {
             .unwrap_or_else(|_| Err(StoreError::new("finish the sweep", "time ran out")))
     }
 
-    /// Queues the coming ticks. After a start, a new release or an outage, it also sweeps at once.
+    /// Queues the coming ticks, and counts the problems. After a start, a new release or an outage, it sweeps at once.
     async fn fire(&self) -> Result<(), StoreError> {
-        let (now, settings) = (self.now(), &self.dispatcher.settings);
-        let ticks =
-            multiples(settings.pass.sweep_every, now).map(|at| (Tick::Sweep { at }, at.since(now)));
-        let (queued, last) = tokio::join!(
-            self.ticks.send_all(ticks.collect()),
-            self.dispatcher.store.last_sweep()
-        );
-        let last = last?;
-        if let Some(last) = &last {
-            self.dispatcher
-                .metrics
-                .record("SweepAge", Unit::Seconds, now.since(last.at).as_secs());
+        let now = self.now();
+        let metrics = &self.dispatcher.metrics;
+        let times = multiples(self.dispatcher.settings.pass.sweep_every, now);
+        let ticks = times
+            .map(|at| (Tick::Sweep { at, hops: 0 }, at.since(now)))
+            .collect();
+        let (queued, overview) =
+            tokio::join!(self.ticks.send_all(ticks), self.dispatcher.overview());
+        let overview = overview?;
+        metrics.record("Problems", Unit::Count, overview.problems.len() as u64);
+        if let Some(last) = &overview.last_sweep {
+            metrics.record("SweepAge", Unit::Seconds, now.since(last.at).as_secs());
         }
-        let is_overdue = last.is_none_or(|last| {
-            last.release != settings.release || now.since(last.at) > 2 * settings.pass.sweep_every
-        });
-        if is_overdue || !self.has_swept.load(Ordering::Relaxed) {
+        if self.is_starting(overview.last_sweep.as_ref()) {
             self.sweep(now).await?;
         }
         queued
     }
 
+    /// Whether this process has yet to sweep, or the `last` sweep was another release's or is overdue.
+    fn is_starting(&self, last: Option<&LastSweep>) -> bool {
+        let settings = &self.dispatcher.settings;
+        let is_current = |last: &LastSweep| {
+            last.release == settings.release
+                && self.now().since(last.ended_at()) <= 2 * settings.pass.sweep_every
+        };
+        !(self.has_swept.load(Ordering::Relaxed) && last.is_some_and(is_current))
+    }
+
     async fn run_ticks(&self, mut batch: Batch<Tick>, deadline: Time) -> SqsBatchResponse {
         let mut ticks = std::mem::take(&mut batch.messages);
         // Newest first, so that ticks which piled up during an outage make one sweep.
-        ticks.sort_by_key(|(_, Tick::Sweep { at } | Tick::Part { at, .. })| std::cmp::Reverse(*at));
+        ticks.sort_by_key(|(_, Tick::Sweep { at, .. } | Tick::Part { at, .. })| {
+            std::cmp::Reverse(*at)
+        });
         let mut unhandled = Vec::new();
         for (id, tick) in ticks {
-            if let Err(error) = self.within(deadline, self.run_tick(tick)).await {
+            if let Err(error) = self.within(deadline, self.run_tick(tick.clone())).await {
                 tracing::warn!("loop: sweep failed: {error}");
-                unhandled.push(id);
+                if self.retry(tick).await.is_err() {
+                    unhandled.push(id);
+                }
             }
         }
         batch.answer(unhandled)
     }
 
+    /// A tick that is left in the queue comes back only when it is too old to run, so a new one is queued.
+    async fn retry(&self, mut tick: Tick) -> Result<(), StoreError> {
+        let (Tick::Sweep { at, hops } | Tick::Part { at, hops, .. }) = &mut tick;
+        if *hops >= MAX_HOPS {
+            return Ok(());
+        }
+        let delay = back_off(*hops);
+        // The failed try has taken the turn of its own time. Any later sweep still takes the turn from this one.
+        *at = *at + Duration::from_millis(1);
+        *hops += 1;
+        self.ticks.send(tick, delay).await
+    }
+
     async fn run_tick(&self, tick: Tick) -> Result<(), StoreError> {
-        let (Tick::Sweep { at } | Tick::Part { at, .. }) = tick;
+        let (Tick::Sweep { at, .. } | Tick::Part { at, .. }) = tick;
+        let sweep_every = self.dispatcher.settings.pass.sweep_every;
         match tick {
             // A later sweep has covered it.
-            _ if self.now().since(at)
-                > TICKS_AHEAD.max(self.dispatcher.settings.pass.sweep_every) =>
-            {
-                Ok(())
-            }
+            _ if self.now().since(at) > TICKS_AHEAD.max(sweep_every) => Ok(()),
             Tick::Sweep { .. } if self.dispatcher.store.take_sweep_turn(at).await? => {
                 self.sweep(at).await
             }
             Tick::Sweep { .. } => Ok(()),
-            Tick::Part { boards, of, .. } => self.sweep_part(boards, of).await.map(drop),
+            Tick::Part { boards, afresh, .. } => self.sweep_part(boards, afresh).await.map(drop),
         }
     }
 
     async fn sweep(&self, at: Time) -> Result<(), StoreError> {
-        let (store, started_at) = (&self.dispatcher.store, self.now());
-        let boards = store.boards().await?;
+        let store = &self.dispatcher.store;
+        let started_at = self.now();
+        let (boards, last) = tokio::try_join!(store.boards(), store.last_sweep())?;
+        let afresh = self.is_starting(last.as_ref());
         let opted_in = boards.iter().filter(|board| board.enabled).count();
         let of = boards.len();
         let mut parts = parts::split(
@@ -150,25 +171,31 @@ impl Sweeper {
         )
         .await?;
         let own = parts.pop().unwrap_or_default();
-        self.ticks
-            .send_all(
-                parts
-                    .into_iter()
-                    .map(|boards| (Tick::Part { at, boards, of }, Duration::ZERO))
-                    .collect(),
+        let part = |boards| {
+            (
+                Tick::Part {
+                    at,
+                    boards,
+                    of,
+                    afresh,
+                    hops: 0,
+                },
+                Duration::ZERO,
             )
+        };
+        self.ticks
+            .send_all(parts.into_iter().map(part).collect())
             .await?;
-        let unread = self.sweep_part(own, of).await?;
+        let unread = self.sweep_part(own, afresh).await?;
 
-        let release = self.dispatcher.settings.release.clone();
-        store
-            .save_last_sweep(&LastSweep {
-                at: started_at,
-                release,
-                boards: opted_in,
-                unread,
-            })
-            .await?;
+        let sweep = LastSweep {
+            at: started_at,
+            release: self.dispatcher.settings.release.clone(),
+            boards: opted_in,
+            unread,
+            finished_at: Some(self.now()),
+        };
+        store.save_last_sweep(&sweep).await?;
         self.dispatcher.metrics.count("Sweeps");
         if !self.has_swept.swap(true, Ordering::Relaxed) {
             tracing::info!("loop: first sweep, {opted_in} boards opted in, {unread} unread");
@@ -176,26 +203,29 @@ impl Sweeper {
         Ok(())
     }
 
-    /// Sweeps `boards`, which are some `of` all, and counts those that could not be read.
-    async fn sweep_part(&self, boards: Vec<BoardId>, of: usize) -> Result<usize, StoreError> {
-        let a_sweep = ROSTER_READS_A_MINUTE
-            * self.dispatcher.settings.pass.sweep_every.as_secs() as usize
-            / 60;
-        let roster_budget = Some((a_sweep * boards.len()).div_ceil(of.max(1)));
-        let unread = self
-            .dispatcher
-            .run(Scope {
-                boards,
-                roster_budget,
-                ..Scope::default()
-            })
-            .await?
-            .unread_boards
-            .len();
+    /// Sweeps `boards`, queues another pass over each that met a new fault, and counts those that failed.
+    async fn sweep_part(&self, boards: Vec<BoardId>, afresh: bool) -> Result<usize, StoreError> {
+        let scope = Scope {
+            purpose: Purpose::Sweep { afresh },
+            boards: boards.clone(),
+            ..Scope::default()
+        };
+        let outcomes = self.dispatcher.run(scope).await?;
+        let failed = boards
+            .iter()
+            .filter(|board| outcomes.of_board(board).cause().is_some())
+            .count();
         self.dispatcher
             .metrics
-            .record("UnreadBoards", Unit::Count, unread as u64);
-        Ok(unread)
+            .record("UnreadBoards", Unit::Count, failed as u64);
+        let now = self.now();
+        let retries = boards
+            .iter()
+            .filter_map(|board| outcomes.sequel_of_sweep(board, now));
+        if let Err(error) = self.dispatcher.queue.send_all(retries.collect()).await {
+            tracing::warn!("loop: retries not queued, so the next sweep stands in: {error}");
+        }
+        Ok(failed)
     }
 }
 

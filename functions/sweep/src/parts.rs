@@ -16,20 +16,12 @@ pub(crate) async fn split(
         return Ok(vec![boards]);
     }
     let rosters = store
-        .notes(&boards)
+        .caches(&boards)
         .await?
         .into_iter()
-        .map(|(board, notes)| {
-            (
-                board,
-                notes
-                    .roster
-                    .last()
-                    .into_iter()
-                    .flatten()
-                    .map(|row| row.principal_id.clone())
-                    .collect(),
-            )
+        .map(|(board, cache)| {
+            let rows = cache.roster.last().into_iter().flatten();
+            (board, rows.map(|row| row.principal_id.clone()).collect())
         });
     Ok(pack(fleets(&rosters.collect()), BOARDS_A_PART))
 }

@@ -1,8 +1,8 @@
 //! `superdispatch cards`, `why` and `plan`: where cards stand, and what would happen next.
 
 use anyhow::Result;
-use placement::{Action, CardId, Why};
-use wire::status::{DryRun, LiveCard, LiveCards, PlannedStep};
+use placement::{Action, CardId};
+use wire::status::{DryRun, Explanation, LiveCard, LiveCards, PlannedStep};
 
 use crate::client::Remote;
 use crate::names::{self, Names};
@@ -138,7 +138,10 @@ fn planned(plan: DryRun, names: &Names) -> String {
             ))
         )
     });
-    table + &omission(plan.omitted) + &unread.collect::<String>()
+    table
+        + &omission(plan.omitted)
+        + &unread.collect::<String>()
+        + &roster_age(plan.roster_age_seconds)
 }
 
 fn deed(action: &Action) -> String {
@@ -164,7 +167,23 @@ fn deed(action: &Action) -> String {
     }
 }
 
-fn explanation(why: Why) -> String {
+/// A roster is read afresh unless placing needs AgentPod's budget.
+fn roster_age(seconds: Option<u64>) -> String {
+    match seconds {
+        Some(seconds @ 10..) => format!(
+            "\nThis rests on a roster that was read {} ago.",
+            when::length(std::time::Duration::from_secs(seconds))
+        ),
+        _ => String::new(),
+    }
+}
+
+fn explanation(
+    Explanation {
+        why,
+        roster_age_seconds,
+    }: Explanation,
+) -> String {
     let card = [
         ("Card", why.title),
         ("Stage", why.stage_key.to_string()),
@@ -172,5 +191,5 @@ fn explanation(why: Why) -> String {
     ];
     let labels = ["Changes if"].into_iter().chain(std::iter::repeat("or if"));
     let fields = output::fields(card.into_iter().chain(labels.zip(why.would_change)));
-    format!("{fields}\n{}", candidates::table(&why.agents))
+    format!("{fields}\n{}", candidates::table(&why.agents)) + &roster_age(roster_age_seconds)
 }

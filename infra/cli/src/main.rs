@@ -45,7 +45,7 @@ enum Command {
     /// Compare placing with plain pull on a described fleet, in virtual time
     Simulate(simulate::Args),
     /// Show the version, the modes, the last sweep and each board's last read
-    Status(client::Remote),
+    Status(status::Args),
     /// Read the table, the queues and every upstream service, and give the cure for each failure
     Doctor(doctor::Args),
     /// List boards, and opt them in or out
@@ -111,7 +111,7 @@ async fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Simulate(args) => simulate::run(args).await,
-        Command::Status(remote) => status::run(remote).await,
+        Command::Status(args) => status::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Boards(args) => boards::run(args).await,
         Command::Cards(args) => cards::list(args).await,

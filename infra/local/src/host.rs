@@ -15,6 +15,7 @@ use crate::server;
 
 /// How long work under way may go on after a stop. What is cut off is taken up by the next start's sweep.
 const GRACE: Duration = Duration::from_secs(8);
+const TIME_TO_CLOSE: Duration = Duration::from_secs(5);
 
 /// The functions, with their queues polled and their schedules firing. Dropping it is a crash.
 pub struct Host {
@@ -43,7 +44,7 @@ impl Host {
         })
     }
 
-    /// Answers on `listener` until `stop` resolves, and then lets the work under way end.
+    /// Answers on `listener` until `stop` resolves, then lets the work under way end, and closes every window.
     pub async fn serve(
         self,
         listener: TcpListener,
@@ -71,10 +72,20 @@ impl Host {
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
-            () = finished => {}
-            () = out_of_grace => {
-                tracing::warn!("superdispatch: work still under way after {} s is cut off", GRACE.as_secs());
+                    () = finished => {}
+                    () = out_of_grace => {
+                        tracing::warn!("superdispatch: work still under way after {} s is cut off", GRACE.as_secs());
+                    }
+        }
+        // With nobody to place them, cards must not go on waiting out their windows.
+        match tokio::time::timeout(TIME_TO_CLOSE, self.dispatcher.close_windows()).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => {
+                tracing::warn!("superdispatch: some windows may still be open: {error}")
             }
+            Err(_) => tracing::warn!(
+                "superdispatch: some windows are still open: run `superdispatch release-boards`"
+            ),
         }
     }
 }

@@ -1,19 +1,24 @@
-//! The dispatcher: what a pass runs with, and the ways to start one.
+//! The dispatcher: what a pass runs with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws::{Aws, Queue};
 use effects::{Effects, Secret};
-use futures::future::BoxFuture;
-use placement::{Action, Board, BoardId, CardRef, Observation, StageKey, Tier, Why};
+use placement::Time;
 use settings::{BadSettings, Environment, Metrics, Reader, ServiceSetting, SuiteSettings};
 use store::{Store, StoreError};
 use suite::{Addresses, Service, Suite};
-use wire::queue::{Message, Work};
+use tokio::sync::Mutex;
+use wire::queue::Message;
 
 use crate::PassSettings;
+use crate::budget::Budget;
 use crate::learned::{LearnedSettings, Routing};
-use crate::pass::{Mode, Pass, Report, Scope};
+use crate::shared_rosters::SharedRosters;
+
+/// Each process stores the time of its last `card.ready` at most this often.
+pub(crate) const EVENTS_NOTED_EVERY: Duration = Duration::from_secs(10);
 
 /// The settings of everything that runs passes.
 #[derive(Clone, Debug)]
@@ -74,60 +79,25 @@ pub enum StartError {
     Store(#[from] StoreError),
 }
 
-/// A card cannot be explained.
-#[derive(Debug, thiserror::Error)]
-pub enum WhyError {
-    /// Its board was never opted in, or SuperPipeline does not have it.
-    #[error("not found")]
-    NotFound,
-    /// SuperPipeline does not answer.
-    #[error("{0}")]
-    Unread(String),
-    /// The table does not answer.
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
-/// One card of a dry run.
-#[derive(Clone, Debug)]
-pub struct PlannedCard {
-    /// The card.
-    pub card: CardRef,
-    /// Its title.
-    pub title: String,
-    /// Its stage.
-    pub stage_key: StageKey,
-    /// Its place on its ladder.
-    pub tier: Tier,
-    /// What would be done with it.
-    pub action: Action,
-}
-
-/// What a sweep would do now.
-#[derive(Clone, Debug)]
-pub struct Plan {
-    /// The due cards, in their order.
-    pub cards: Vec<PlannedCard>,
-    /// The boards that could not be read, and why.
-    pub unread: Vec<(BoardId, String)>,
-}
-
 /// Runs passes. Clones share connections and tokens.
 #[derive(Clone, Debug)]
 pub struct Dispatcher {
     /// The placement table.
     pub store: Store,
-    /// The other services.
+
     pub suite: Suite,
     /// The card queue.
     pub queue: Queue<Message>,
-    /// The settings.
+
     pub settings: DispatchSettings,
     /// The clock and new ids.
     pub effects: Effects,
-    /// Where counts go.
+
     pub metrics: Metrics,
     pub(crate) routing: Routing,
+    pub(crate) budget: Budget,
+    pub(crate) rosters: SharedRosters,
+    event_noted_at: Arc<Mutex<Time>>,
 }
 
 impl Dispatcher {
@@ -141,6 +111,9 @@ impl Dispatcher {
         metrics: Metrics,
     ) -> Self {
         Self {
+            budget: Budget::new(store.clone(), effects.clock),
+            rosters: SharedRosters::default(),
+            event_noted_at: Arc::default(),
             store: store.keeping_decisions_for(settings.retention),
             suite: suite(&settings.suite, credential, &effects),
             queue: queue.grouped_by(Message::group),
@@ -178,102 +151,21 @@ impl Dispatcher {
         ))
     }
 
-    /// Runs one pass. It fails only if it cannot start: what goes wrong later is in the report.
-    pub fn run(&self, scope: Scope) -> BoxFuture<'_, Result<Report, StoreError>> {
-        Box::pin(Pass::new(self, Mode::Live).run(scope))
+    pub fn now(&self) -> Time {
+        self.effects.clock.now()
     }
 
-    /// What a sweep of one board, or of all, would do now. It writes nothing, here or upstream.
-    pub fn dry_run(&self, board: Option<BoardId>) -> BoxFuture<'_, Result<Plan, StoreError>> {
-        Box::pin(async move {
-            let boards = match board {
-                Some(board) => vec![board],
-                None => self
-                    .store
-                    .boards()
-                    .await?
-                    .into_iter()
-                    .map(|board| board.board_id)
-                    .collect(),
-            };
-            let mut pass = Pass::new(self, Mode::Dry);
-            let plan = pass
-                .rehearse(Scope {
-                    boards,
-                    ..Scope::default()
-                })
-                .await?;
-            let view = pass.view();
-            let planned = |step: placement::Step| PlannedCard {
-                title: view.cards[&step.card]
-                    .card()
-                    .map(|card| card.title.clone())
-                    .unwrap_or_default(),
-                card: step.card,
-                stage_key: step.stage,
-                tier: step.tier,
-                action: step.action,
-            };
-            Ok(Plan {
-                cards: plan.steps.into_iter().map(planned).collect(),
-                unread: pass.unread_boards(),
-            })
-        })
-    }
-
-    /// Where `card` stands now, and why. It writes nothing, here or upstream.
-    pub fn why<'a>(&'a self, card: &'a CardRef) -> BoxFuture<'a, Result<Why, WhyError>> {
-        Box::pin(async move {
-            let mut pass = Pass::new(self, Mode::Explain);
-            let plan = pass
-                .rehearse(Scope {
-                    cards: vec![card.clone()],
-                    ..Scope::default()
-                })
-                .await?;
-            let view = pass.view();
-            match (view.cards.get(card), pass.boards.get(&card.board_id)) {
-                (None, Some(board)) => {
-                    Err(WhyError::Unread(board.trouble.clone().unwrap_or_default()))
-                }
-                (Some(seen), _) if seen.observation != Observation::Gone => view
-                    .why(card, &plan, self.effects.clock.now())
-                    .ok_or(WhyError::NotFound),
-                _ => Err(WhyError::NotFound),
-            }
-        })
-    }
-
-    /// Makes an operator's change to `board` felt: sets its window now, and queues a pass over it.
-    pub async fn sync_board(&self, board: &Board) -> Result<(), StoreError> {
-        let (board_id, now) = (board.board_id.clone(), self.effects.clock.now());
-        let placing = board.is_placing(self.store.pause().await?.as_ref(), now);
-        if let Err(error) = self
-            .suite
-            .set_window(&board_id, self.window_of(board, placing))
-            .await
-        {
-            tracing::warn!(board = %board_id, "loop: {board_id} window not set, so the next pass sets it: {error}");
+    /// Notes that a `card.ready` has come, by which the list of problems knows that the relay works.
+    pub async fn note_event(&self, heard_at: Time) {
+        let mut noted_at = self.event_noted_at.lock().await;
+        if heard_at < *noted_at + EVENTS_NOTED_EVERY {
+            return;
         }
-        self.queue
-            .send(
-                Work::Board {
-                    board_id,
-                    asked_at: now,
-                }
-                .into(),
-                Duration::ZERO,
-            )
-            .await
-    }
-
-    pub(crate) fn window_of(&self, board: &Board, placing: bool) -> u32 {
-        if placing {
-            board
-                .window_seconds
-                .unwrap_or(self.settings.pass.window_seconds)
-        } else {
-            0
+        match self.store.save_last_event(heard_at).await {
+            Ok(()) => *noted_at = heard_at,
+            Err(error) => {
+                tracing::warn!("loop: the time of the last event was not stored: {error}")
+            }
         }
     }
 }

@@ -1,25 +1,32 @@
-//! The pass: read, plan, commit, hold. It is written once, for sweeps, events, timers and dry runs.
+//! The pass: read, decide, apply. It is written once, for sweeps, events, timers and dry runs.
 //!
-//! Reads may be stale, and passes may race. Only the commit's conditions protect anything.
+//! Start at `pass.rs`. Reads may be stale, and passes may race: only the commit's conditions protect anything.
 
-mod carry_out;
+mod apply;
+mod budget;
 mod dispatcher;
-mod fetch;
-mod foreign;
+mod dry_run;
 mod learned;
-mod lines;
+mod monitor;
+mod outcome;
 mod pass;
 mod pass_settings;
-mod pools;
+mod pass_state;
+mod problems;
 mod read;
 mod report;
-mod signals;
+mod retries;
+mod scope;
+mod shared_rosters;
 mod upkeep;
+mod window;
 mod worth_settings;
 
-pub use dispatcher::{
-    DispatchSettings, Dispatcher, Plan, PlannedCard, StartError, WhyError, suite,
-};
+pub use dispatcher::{DispatchSettings, Dispatcher, StartError, suite};
+pub use dry_run::{DryRunError, PlannedCard, PlannedSweep};
 pub use learned::LearnedSettings;
-pub use pass::{Report, Scope};
+pub use outcome::{Outcome, Outcomes};
 pub use pass_settings::PassSettings;
+pub use problems::Overview;
+pub use retries::{MAX_HOPS, back_off};
+pub use scope::{Announcement, Purpose, Scope};

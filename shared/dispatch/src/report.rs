@@ -50,7 +50,7 @@ impl Dispatcher {
                     .map(|agent| format!(" by {agent}"))
                     .unwrap_or_default();
                 let detail = outcome
-                    .detail
+                    .case()
                     .map(|detail| format!(" ({detail})"))
                     .unwrap_or_default();
                 (decision, format!("settled {}{by}{detail}", outcome.status))
@@ -82,6 +82,7 @@ impl Dispatcher {
                 Status::Expired => "Expired",
                 Status::Superseded => "Superseded",
                 Status::NotReserved => "NotReserved",
+                Status::Unknown => return,
             }),
             EventKind::Waiting { .. } => metrics.count("Waits"),
             EventKind::Declined { .. } | EventKind::Pulled { .. } => {}

@@ -1,202 +1,221 @@
-//! What a pass does once its holds are out: windows, warm caches, notes and counters.
+//! What a pass does once its holds are out: it probes, keeps the windows, and stores what later passes need.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join_all};
+use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
-use placement::Time;
-use placement::rules::DOUBT;
+use placement::rules::CLOCK_ALLOWANCE;
+use placement::{BoardId, Plan, PrincipalId, Time, WaitQueues, seconds};
 use store::StoreError;
-use store::notes::BoardCache;
+use store::cache::{BoardCache, BoardMemory};
+use store::health::Unannounced;
 
-use crate::fetch::{Fetcher, bounded};
-use crate::pass::Pass;
-use crate::read::BoardRead;
-use crate::signals::HISTORY_MAX_AGE;
+use crate::Dispatcher;
+use crate::dispatcher::EVENTS_NOTED_EVERY;
+use crate::pass_state::{BoardRead, PassState};
+use crate::read::Reader;
 
-/// The sweep keeps a board's caches warm for this long after it was active or opted in.
-const WARM_FOR: Duration = Duration::from_mins(10);
-/// An idle board's notes are rewritten this often, if only their times have changed.
-const IDLE_NOTED_EVERY: Duration = Duration::from_mins(5);
-/// A board's admin can change its window, so it is set again this often.
-const WINDOW_SET_EVERY: Duration = Duration::from_hours(1);
-const SAVES_IN_FLIGHT: usize = 16;
+/// An idle board's cache is rewritten this often, if only its times have changed.
+const IDLE_SAVED_EVERY: Duration = Duration::from_mins(5);
+const BOARDS_IN_FLIGHT: usize = 64;
+const RIVALS_A_BOARD: usize = 32;
 
-impl BoardRead {
-    fn is_warm(&self, now: Time) -> bool {
-        self.placing
-            && now.since(
-                self.notes
-                    .active_at
-                    .unwrap_or_default()
-                    .max(self.board.updated_at),
-            ) < WARM_FOR
+/// It fails only if a board's failures could not be stored. Whatever else fails, the next pass makes up for.
+pub(crate) async fn keep_up(
+    dispatcher: &Dispatcher,
+    reader: &Reader<'_>,
+    plan: &Plan,
+    pass: &mut PassState,
+) -> Result<(), StoreError> {
+    // The queues go first: another pass may be about to give away an agent that these cards wait for.
+    let mut queues = Vec::new();
+    for (id, read) in &pass.boards {
+        let is_all_decided = read.whole && !pass.outcomes.of_board(id).is_unfinished();
+        let snapshot = &pass.snapshot;
+        let update = move |queues: &mut _| snapshot.update_queues(id, queues, plan, is_all_decided);
+        queues.push(
+            dispatcher
+                .store
+                .change_queues(id, read.stored.queues.clone(), update)
+                .boxed(),
+        );
+    }
+    if let Some(error) = join_all(queues).await.into_iter().find_map(Result::err) {
+        tracing::warn!("loop: wait queues not stored: {error}");
+    }
+    // When the budget is tight, the rosters that are the oldest get what there is.
+    let swept = pass
+        .boards
+        .values_mut()
+        .filter(|read| read.whole && read.placing);
+    let oldest_first = swept.sorted_by_key(|read| read.cache.roster.read_at());
+    join_all(
+        oldest_first
+            .map(|read| reader.probe_and_warm(read).boxed())
+            .collect_vec(),
+    )
+    .await;
+    if reader.purpose.is_sweep() {
+        note_rivals(&mut pass.boards);
     }
 
-    fn is_worth_saving(&self, now: Time) -> bool {
-        let (stages, stored) = (&self.notes.stages, &self.stored.stages);
-        let only_read_again = stages.failure == stored.failure
-            && stages.last() == stored.last()
-            && self.notes
-                == BoardCache {
-                    stages: stages.clone(),
-                    ..self.stored.clone()
-                };
-        let is_noted = stored
-            .read_at()
-            .is_some_and(|at| now.since(at) < IDLE_NOTED_EVERY);
-        self.notes != self.stored && (self.is_warm(now) || !only_read_again || !is_noted)
+    let saves = pass
+        .boards
+        .values()
+        .map(|read| save_board(dispatcher, reader, read).boxed())
+        .collect_vec();
+    let saves = stream::iter(saves)
+        .buffer_unordered(BOARDS_IN_FLIGHT)
+        .collect::<Vec<_>>()
+        .boxed();
+    let (boards, workspace, counted) = futures::join!(
+        saves,
+        save_workspace(dispatcher, reader),
+        dispatcher.store.count(&pass.events)
+    );
+    if let Err(error) = workspace.and(counted) {
+        tracing::warn!("loop: caches or counters not stored: {error}");
     }
+    boards.into_iter().collect()
 }
 
-impl Fetcher<'_> {
-    async fn sync_window(
-        &self,
-        BoardRead {
-            board,
-            placing,
-            notes,
-            ..
-        }: &mut BoardRead,
-    ) {
-        let (id, wanted) = (&board.board_id, self.dispatcher.window_of(board, *placing));
-        let oldest = match notes.window.last() {
-            Some(set) if *set != wanted => self.now() + WINDOW_SET_EVERY,
-            _ if *placing => board.updated_at.max(self.now() - WINDOW_SET_EVERY),
-            // A pass that began before the opt-out may still have been opening the window.
-            _ => board.updated_at + DOUBT,
-        };
-        let set = async {
-            match self.dispatcher.suite.set_window(id, wanted).await {
-                Err(error) if *placing || !error.is_gone() => Err(error),
-                _ => Ok(wanted),
-            }
-        };
-        self.refresh(&mut notes.window, oldest, id, set).await;
-    }
-
-    /// Refreshes whatever would be too old for a `card.ready` that comes before the next sweep has run.
-    async fn warm(&self, read: &mut BoardRead, with_roster: bool) {
-        let (id, settings) = (&read.board.board_id, &self.dispatcher.settings.pass);
-        let lanes = read.notes.lanes();
-        let BoardCache {
-            roster,
-            history,
-            policy,
-            ..
-        } = &mut read.notes;
-        history.retain(|key, _| lanes.iter().any(|lane| lane.key == *key));
-        policy.retain(|key, _| settings.rules.policy && lanes.iter().any(|lane| lane.key == *key));
-        let oldest_history =
-            self.started_at - HISTORY_MAX_AGE.saturating_sub(2 * settings.sweep_every);
-        futures::join!(
-            OptionFuture::from(with_roster.then(|| self.refresh_roster(
-                id,
-                roster,
-                self.started_at
-            ))),
-            self.refresh_history(id, history, &lanes, oldest_history),
-            self.refresh_workspace(&lanes, self.started_at),
-        );
-        for lane in lanes.iter().filter(|_| settings.rules.policy) {
-            let answers = policy.entry(lane.key.clone()).or_default();
-            answers.retain(|_, answer| {
-                answer.failure.is_some() || answer.since(self.oldest_cache()).is_some()
-            });
-            let rostered = roster
-                .last()
-                .into_iter()
-                .flatten()
-                .filter(|row| row.enabled)
-                .map(|row| row.principal_id.clone());
-            self.refresh_policy(
-                (id, lane, None),
-                answers,
-                rostered.collect(),
-                self.started_at,
-            )
+async fn save_board(
+    dispatcher: &Dispatcher,
+    reader: &Reader<'_>,
+    read: &BoardRead,
+) -> Result<(), StoreError> {
+    let id = &read.board.board_id;
+    let now = dispatcher.now();
+    // Only a pass over the whole board probes, so only it can tell that a failure is no longer met.
+    let forget_before = if read.whole {
+        reader.started_at - 2 * dispatcher.settings.pass.sweep_every
+    } else {
+        Time::default()
+    };
+    let mut window = read.stored.window;
+    if read.whole {
+        let loads = reader.loads.get().and_then(|loads| loads.cached.last());
+        let health = read.monitor.health(forget_before, now);
+        window = dispatcher
+            .keep_window(read, &health, loads, reader.purpose)
             .await;
-        }
+        window.unannounced = count_unannounced(dispatcher, read, window.unannounced).await;
     }
-
-    async fn save(&self) -> Result<(), StoreError> {
-        let (store, workspace_cache, stored) = (
-            &self.dispatcher.store,
-            *self.workspace_cache(),
-            self.stored.unwrap_or_default(),
-        );
-        if workspace_cache.has_no_policy != stored.has_no_policy {
-            store
-                .save_has_no_policy(workspace_cache.has_no_policy)
-                .await?;
+    let health = read.monitor.health(forget_before, now);
+    read.monitor.log_changes(id, &health);
+    let cache = if is_worth_saving(read, now) {
+        &read.cache
+    } else {
+        &read.stored.cache
+    };
+    let memory = BoardMemory {
+        cache: cache.clone(),
+        queues: WaitQueues::default(),
+        health,
+        window,
+    };
+    match dispatcher
+        .store
+        .save_memory(id, &memory, &read.stored)
+        .await
+    {
+        Err(error) if memory.health == read.stored.health => {
+            tracing::warn!(board = %id, "loop: the cache of {id} was not stored: {error}");
+            Ok(())
         }
-        if workspace_cache.hub_rests_until != stored.hub_rests_until {
-            store.save_hub_rest(workspace_cache.hub_rests_until).await?;
-        }
-        if let Some((registry, true)) = self.registry.get() {
-            store.save_registry(registry).await?;
-        }
-        if let Some((loads, true)) = self.loads.get() {
-            store.save_loads(loads).await?;
-        }
-        Ok(())
+        saved => saved,
     }
 }
 
-impl Pass<'_> {
-    /// None of this can fail the pass: the next one makes up for it.
-    pub async fn keep_up(&mut self, roster_budget: Option<usize>) {
-        let (fetcher, now) = (&self.fetcher, self.now());
-        join_all(
-            self.boards
-                .values_mut()
-                .filter(|board| board.whole)
-                .map(|board| fetcher.sync_window(board))
-                .collect_vec(),
-        )
-        .await;
+fn is_worth_saving(read: &BoardRead, now: Time) -> bool {
+    let stored = &read.stored.cache;
+    let with_stored_times = BoardCache {
+        stages: stored.stages.clone(),
+        swept_at: stored.swept_at,
+        ..read.cache.clone()
+    };
+    let is_only_read_again =
+        read.cache.stages.last() == stored.stages.last() && with_stored_times == *stored;
+    let is_recent = stored
+        .swept_at
+        .is_some_and(|at| now.since(at) < IDLE_SAVED_EVERY);
+    read.is_warm(now) || !is_only_read_again || !is_recent
+}
 
-        let just_read =
-            |board: &BoardRead| board.notes.roster.read_at() >= Some(fetcher.started_at);
-        let spent = self
-            .boards
-            .values()
-            .filter(|board| just_read(board))
-            .count();
-        let budget = roster_budget.map_or(usize::MAX, |budget| budget.saturating_sub(spent));
-        let warm = self
-            .boards
-            .values_mut()
-            .filter(|board| board.whole && board.trouble.is_none() && board.is_warm(now));
-        let oldest_first = warm.sorted_by_key(|board| board.notes.roster.read_at());
-        join_all(
-            oldest_first
-                .enumerate()
-                .map(|(rank, board)| fetcher.warm(board, rank < budget))
-                .collect_vec(),
+/// Adds the cards that this pass found without their events, unless some event may have come while they were ready.
+async fn count_unannounced(
+    dispatcher: &Dispatcher,
+    read: &BoardRead,
+    earlier: Option<Unannounced>,
+) -> Option<Unannounced> {
+    if read.unannounced == 0 {
+        return earlier;
+    }
+    let Ok(last_event) = dispatcher.store.last_event().await else {
+        return earlier;
+    };
+    let now = dispatcher.now();
+    let window = seconds(dispatcher.usual_window(&read.board));
+    if last_event.is_some_and(|at| now < at + EVENTS_NOTED_EVERY + window + CLOCK_ALLOWANCE) {
+        return None;
+    }
+    let still_standing = earlier.filter(|earlier| Some(earlier.since) > last_event);
+    let Unannounced { since, cards } = still_standing.unwrap_or(Unannounced {
+        since: now,
+        cards: 0,
+    });
+    Some(Unannounced {
+        since,
+        cards: cards + read.unannounced,
+    })
+}
+
+async fn save_workspace(dispatcher: &Dispatcher, reader: &Reader<'_>) -> Result<(), StoreError> {
+    let store = &dispatcher.store;
+    let workspace = *reader.workspace();
+    store
+        .save_workspace(
+            workspace,
+            reader.stored_workspace.get().copied().unwrap_or_default(),
         )
-        .await;
-        if roster_budget.is_some() {
-            self.note_rivals();
+        .await?;
+    if let Some(registry) = reader.registry.get().and_then(|read| read.refreshed()) {
+        store.save_registry(registry).await?;
+    }
+    if let Some(loads) = reader.loads.get().and_then(|read| read.refreshed()) {
+        store.save_loads(loads).await?;
+    }
+    Ok(())
+}
+
+/// Notes which boards of a sweep share agents. If there are too many, those with waiting cards come first.
+fn note_rivals(boards: &mut BTreeMap<BoardId, BoardRead>) {
+    let principals = |read: &BoardRead| {
+        let rows = read.cache.roster.last().into_iter().flatten();
+        rows.map(|row| row.principal_id.clone()).collect_vec()
+    };
+    let mut boards_of = HashMap::<PrincipalId, Vec<(bool, BoardId)>>::new();
+    for (id, read) in boards.iter().filter(|(_, read)| read.placing) {
+        for principal in principals(read) {
+            boards_of
+                .entry(principal)
+                .or_default()
+                .push((read.stored.queues.is_empty(), id.clone()));
         }
-
-        let store = &self.dispatcher.store;
-        let changed = self
-            .boards
+    }
+    for (id, read) in boards {
+        let principals = principals(read);
+        let sharing = principals
             .iter()
-            .filter(|(_, board)| board.is_worth_saving(now));
-        let saves = changed
-            .map(|(id, board)| store.save_notes(id, &board.notes))
-            .collect_vec();
-        let saves = bounded(saves, SAVES_IN_FLIGHT);
-        let (notes, workspace, counted) =
-            futures::join!(saves, self.fetcher.save(), store.count(&self.events));
-        if let Some(error) = notes
-            .into_iter()
-            .chain([workspace, counted])
-            .find_map(Result::err)
-        {
-            tracing::warn!("loop: notes or counters not stored: {error}");
-        }
+            .filter_map(|principal| boards_of.get(principal))
+            .flatten();
+        let others = sharing
+            .filter(|(_, other)| other != id)
+            .unique()
+            .sorted()
+            .take(RIVALS_A_BOARD);
+        read.cache.rivals = others.map(|(_, other)| other.clone()).sorted().collect();
     }
 }

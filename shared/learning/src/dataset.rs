@@ -35,7 +35,7 @@ pub enum Label {
 impl Label {
     fn new(status: Status, chosen: bool, claimed: bool) -> Self {
         match (status, chosen, claimed) {
-            (Status::Superseded | Status::NotReserved, ..) => Self::Void,
+            (Status::Superseded | Status::NotReserved | Status::Unknown, ..) => Self::Void,
             (Status::Expired, true, _) => Self::WonExpired,
             (Status::Expired, false, _) | (_, false, false) => Self::Lost,
             (_, true, true) => Self::WonClaimed,

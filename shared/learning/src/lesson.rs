@@ -60,7 +60,7 @@ pub(crate) fn success(decision: &Decision, run: RunEnd) -> Option<bool> {
         Status::ClaimedByOther | Status::Expired => Some(false),
         // A lapse too doubtful to blame the agent for still cost the card a whole hold.
         Status::Superseded if outcome.detail == Some(Detail::LapsedUnproven) => Some(false),
-        Status::Superseded | Status::NotReserved => None,
+        Status::Superseded | Status::NotReserved | Status::Unknown => None,
     }
 }
 

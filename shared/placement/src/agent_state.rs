@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BoardId, CardRef, DecisionId, Limit, Stop, Time};
+use crate::{BoardId, CardRef, DecisionId, Limit, PullOrder, Stop, Time};
 
 const FIRST_BAN: Duration = Duration::from_mins(5);
 const LONGEST_BAN: Duration = Duration::from_mins(60);
@@ -35,6 +35,9 @@ pub struct Lease {
     pub card: CardRef,
     /// Its end, on our clock.
     pub until: Time,
+    /// The card's place in pull's order, by which a pass that has not read it knows whether it must give way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<PullOrder>,
 }
 
 /// How an agent's holds on one board have gone.

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use utoipa::ToSchema;
 
-use crate::{AgentId, CardId, DecisionId, Needs, PrincipalId, Requires, RunId, StageKey, Time};
+use crate::{
+    AgentId, CardId, DecisionId, Needs, PrincipalId, PullOrder, Requires, RunId, StageKey, Time,
+};
 
 /// Who works the cards at a stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +88,8 @@ pub struct Card {
     pub grant: Option<Vec<PrincipalId>>,
     /// Whether it has an unresolved blocker or an open child.
     pub held_back: bool,
+    /// Whether its placement window is still open, which shows that SuperPipeline sent a `card.ready` for it.
+    pub in_window: bool,
     /// Its `reservation`.
     pub hold: Option<Hold>,
 }
@@ -135,10 +139,16 @@ impl Card {
 
     /// The order in which pull would take the cards of one board.
     pub fn pull_order(&self, other: &Self) -> Ordering {
-        let after_priority = |card: &Self| (card.due_at.is_none(), card.due_at, card.created_at);
-        (other.priority.total_cmp(&self.priority))
-            .then_with(|| after_priority(self).cmp(&after_priority(other)))
-            .then_with(|| self.id.cmp(&other.id))
+        let by_place = self.place_in_pull().cmp(&other.place_in_pull());
+        by_place.then_with(|| self.id.cmp(&other.id))
+    }
+
+    pub(crate) fn place_in_pull(&self) -> PullOrder {
+        PullOrder {
+            priority: self.priority,
+            due_at: self.due_at,
+            created_at: self.created_at,
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter};
+use strum::{Display, EnumIter, IntoEnumIterator};
 use utoipa::ToSchema;
+use utoipa::openapi::{RefOr, Schema};
 
 use crate::{AgentId, Estimate, PrincipalId, StageHistory, StationId};
 
@@ -106,6 +107,9 @@ pub enum Rejection {
     HoldRefused,
     Drained,
     Benched,
+    /// A code from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Filter {
@@ -133,6 +137,14 @@ impl Filter {
         }
     }
 
+    /// The nearest filter that release 0.1.0 knows.
+    fn as_first_released(self) -> Self {
+        match self {
+            Self::Bench => Self::Drain,
+            known => known,
+        }
+    }
+
     /// Whether it checks the agent's station against the stage's needs.
     pub fn is_about_station(self) -> bool {
         matches!(
@@ -143,18 +155,74 @@ impl Filter {
 }
 
 /// What one filter said of one agent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "FilterRow", into = "FilterRow")]
 pub struct FilterResult {
-    /// The filter.
     pub filter: Filter,
-    /// Whether the agent passed it.
     pub passed: bool,
     /// Why not.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Rejection>,
     /// What the agent's station lacks.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+}
+
+/// What one filter said of one agent.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct FilterRow {
+    filter: Filter,
+    passed: bool,
+    /// Why not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Rejection>,
+    /// The same more exactly, where that needs a code which release 0.1.0 did not have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exact_reason: Option<Rejection>,
+    /// What the agent's station lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    missing: Vec<String>,
+}
+
+// Release 0.1.0 cannot read a candidate with a filter or a rejection that it does not know. So a later filter is
+// stored as the nearest that it does know, and its own rejection stands in a new field.
+impl From<FilterResult> for FilterRow {
+    fn from(result: FilterResult) -> Self {
+        let known = result.filter.as_first_released();
+        let exact_reason = result.reason.filter(|_| known != result.filter);
+        Self {
+            filter: known,
+            passed: result.passed,
+            reason: exact_reason.map_or(result.reason, |_| Some(known.rejection())),
+            exact_reason,
+            missing: result.missing,
+        }
+    }
+}
+
+impl From<FilterRow> for FilterResult {
+    fn from(row: FilterRow) -> Self {
+        let exact = row
+            .exact_reason
+            .and_then(|reason| Filter::iter().find(|filter| filter.rejection() == reason));
+        Self {
+            filter: exact.unwrap_or(row.filter),
+            passed: row.passed,
+            reason: exact.map(Filter::rejection).or(row.reason),
+            missing: row.missing,
+        }
+    }
+}
+
+impl utoipa::PartialSchema for FilterResult {
+    fn schema() -> RefOr<Schema> {
+        FilterRow::schema()
+    }
+}
+
+impl ToSchema for FilterResult {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        FilterRow::schemas(schemas);
+    }
 }
 
 impl FilterResult {

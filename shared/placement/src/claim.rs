@@ -78,6 +78,7 @@ impl Claim {
             by: self.by.clone(),
             at: Some(now),
             detail: (!defeated.is_empty()).then_some(Detail::RuleDefeated),
+            exact_detail: None,
             run_id: self.run.clone(),
             defeated,
         }

@@ -1,7 +1,7 @@
 //! The record of one decision about one card. Its candidates are kept beside it.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
+use strum::{Display, EnumIter, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 use crate::{
@@ -48,6 +48,9 @@ pub enum TierName {
     RunnerUp,
     /// No more holds: the card is left to pull.
     AnyMatch,
+    /// A code from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 /// Where on its ladder a card was.
@@ -61,18 +64,7 @@ pub struct Tier {
 
 /// Why a decision chose nobody.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    VariantNames,
-    ToSchema,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -85,6 +77,29 @@ pub enum NoChoice {
     NoneEligible,
     /// The ladder has ended.
     AnyMatch,
+    /// A code from a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+// `Unknown` is no choice that a person can ask for, so these lists are not derived.
+impl VariantNames for NoChoice {
+    const VARIANTS: &[&str] = &[
+        "no-candidates",
+        "one-candidate",
+        "none-eligible",
+        "any-match",
+    ];
+}
+
+impl VariantNames for Status {
+    const VARIANTS: &[&str] = &[
+        "claimed",
+        "claimed-by-other",
+        "expired",
+        "superseded",
+        "not-reserved",
+    ];
 }
 
 /// How a decision ended.
@@ -101,7 +116,6 @@ pub enum NoChoice {
     Deserialize,
     Display,
     EnumString,
-    VariantNames,
     ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
@@ -117,10 +131,15 @@ pub enum Status {
     Superseded,
     /// The hold was refused, or never confirmed.
     NotReserved,
+    /// A code from a later release.
+    #[serde(other)]
+    Unknown,
 }
 
 /// Which case of its status an outcome is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter, ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Detail {
@@ -146,6 +165,21 @@ pub enum Detail {
     Unconfirmed,
     /// The claimant was one that the policy or the stage's needs had ruled out.
     RuleDefeated,
+    /// The hold gave way to a card that pull would take first.
+    GaveWay,
+    /// A code from a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Detail {
+    /// The nearest code that release 0.1.0 knows. That release cannot read a decision with any other.
+    pub fn as_first_released(self) -> Self {
+        match self {
+            Self::GaveWay | Self::Unknown => Self::HoldCleared,
+            known => known,
+        }
+    }
 }
 
 /// How and when a decision ended.
@@ -161,6 +195,9 @@ pub struct Outcome {
     /// Which case of `status` it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<Detail>,
+    /// The same more exactly, where that needs a code which release 0.1.0 did not have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exact_detail: Option<Detail>,
     /// The run that the claim started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
@@ -172,14 +209,23 @@ pub struct Outcome {
 impl Outcome {
     /// An end that no claim caused.
     pub fn unclaimed(status: Status, detail: Detail, at: Time) -> Self {
+        let known = detail.as_first_released();
         Self {
             status,
             by: None,
             at: Some(at),
-            detail: Some(detail),
+            detail: Some(known),
+            exact_detail: (detail != known).then_some(detail),
             run_id: None,
             defeated: Vec::new(),
         }
+    }
+
+    /// Which case of its status it is, as exactly as this release can say.
+    pub fn case(&self) -> Option<Detail> {
+        self.exact_detail
+            .filter(|detail| *detail != Detail::Unknown)
+            .or(self.detail)
     }
 }
 

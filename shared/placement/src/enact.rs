@@ -5,11 +5,11 @@
 use std::time::Duration;
 
 use crate::assess::Question;
-use crate::change::Draft;
+use crate::draft::Draft;
 use crate::rules::{DOUBT, PROBATION_HOLD_SECONDS, seconds};
 use crate::{
     Action, AgentId, Card, Change, Decision, DecisionId, EventKind, Evidence, HoldRequest, Lease,
-    NoChoice, OpenHold, POLICY, Plan, Snapshot, Standing, Step, TierName, Time, Visit, Waiting,
+    NoChoice, OpenHold, POLICY, Phase, Plan, Snapshot, Step, TierName, Time, Visit, Waiting,
 };
 
 const TITLE_CHARS: usize = 80;
@@ -25,12 +25,25 @@ impl Plan {
         id: DecisionId,
         now: Time,
     ) -> Option<Change> {
-        let card = snapshot.cards.get(&step.card)?.card()?;
+        // The plan counted on the card's settling, which another pass may have got ahead of.
+        let seen = snapshot
+            .cards
+            .get(&step.card)
+            .filter(|seen| seen.is_due(now))?;
+        let card = seen.card()?;
         let mut draft = Draft::new(snapshot, &step.card, now)?;
         let state = &mut draft.change.state;
+        // Only a hold or a release may follow a hold: any other step would forget its open decision.
+        if state.holds().is_some()
+            && matches!(step.action, Action::Wait(_) | Action::Decline { .. })
+        {
+            return None;
+        }
         if state.is_empty() {
             state.title = card.title.chars().take(TITLE_CHARS).collect();
-            (state.visit, state.ready_since) = (Some(Visit::of(card)), card.ready_since());
+            state.visit = Some(Visit::of(card));
+            state.ready_since = card.ready_since();
+            state.announced_at = seen.announced_at;
         }
         state.barred = step.assessment.barred();
         let question = snapshot.question(&step.card, now)?;
@@ -61,10 +74,8 @@ impl Plan {
             Action::Wait(waiting) => draft.wait(waiting),
             Action::Decline { reason } => draft.decline(decision(), step, *reason),
             Action::Release => {
-                let Evidence::Excused(why) = draft.change.state.open.first()?.evidence else {
-                    return None;
-                };
-                draft.release(0, why);
+                let why = seen.state.holds()?.newest.excuse()?;
+                draft.release(why)?;
             }
         }
         draft.finish()
@@ -103,11 +114,12 @@ impl Draft<'_> {
         agent_id: &AgentId,
         question: Question,
     ) -> Option<()> {
-        let (now, rules, member) = (
-            self.now,
-            &self.snapshot.rules,
-            question.pool.member(agent_id)?,
-        );
+        let now = self.now;
+        let rules = &self.snapshot.rules;
+        let member = question.pool.member(agent_id)?;
+        let order = self.snapshot.cards[&step.card]
+            .card()
+            .map(Card::place_in_pull);
         let usual = if step.tier.name == TierName::Winner {
             rules.winner_seconds
         } else {
@@ -120,31 +132,36 @@ impl Draft<'_> {
         let length = agent
             .probation_given(last_seen)
             .map_or(usual, |_| usual.min(PROBATION_HOLD_SECONDS));
+        // The PUT may land at any time until its doubt ends, and the hold lasts its whole length from then.
         let until = now + DOUBT + seconds(length);
         agent.take_lease(
             Lease {
                 decision: Some(decision.id.clone()),
                 card: step.card.clone(),
                 until,
+                order,
             },
             member.limits(),
             now,
         );
 
         let state = &mut self.change.state;
-        state.standing = None;
-        state.open.push(OpenHold {
+        let mut open: Vec<_> = state.open().cloned().collect();
+        open.push(OpenHold {
             decision: decision.id.clone(),
             agent: agent_id.clone(),
             tier: step.tier,
             asked_at: now,
             seconds: length,
             last_seen,
-            grant: None,
+            confirmation: None,
             evidence: Evidence::None,
             withdrawn_at: None,
             fault: None,
+            agent_has_room: member.load.in_flight + 1 < member.load.capacity,
+            gave_way: false,
         });
+        state.phase = Phase::holding(open);
         let ladder_id = state
             .ladder
             .id
@@ -155,7 +172,7 @@ impl Draft<'_> {
             ttl_seconds: length,
             decision_id: ladder_id,
         };
-        self.send(Some((decision.id.clone(), request)));
+        self.send(Some(request))?;
         let mut decision = Decision {
             chosen: Some(agent_id.clone()),
             hold_seconds: Some(length),
@@ -169,35 +186,34 @@ impl Draft<'_> {
 
     fn wait(&mut self, waiting: &Waiting) {
         let now = self.now;
-        let since = match &self.change.state.standing {
-            Some(Standing::Waiting {
+        let since = match &self.change.state.phase {
+            Phase::Waiting {
                 waiting: noted,
                 noted_at,
                 ..
-            }) if noted == waiting || now < *noted_at + WAIT_NOTED_EVERY => {
-                return;
-            }
-            Some(Standing::Waiting { since, .. }) => *since,
+            } if noted == waiting || now < *noted_at + WAIT_NOTED_EVERY => return,
+            Phase::Waiting { since, .. } => *since,
             _ => {
                 self.report(EventKind::Waiting { on: waiting.on });
                 now
             }
         };
-        self.change.state.standing = Some(Standing::Waiting {
+        self.change.state.phase = Phase::Waiting {
             waiting: waiting.clone(),
             since,
             noted_at: now,
-        });
+        };
     }
 
     fn decline(&mut self, decision: Decision, step: &Step, reason: NoChoice) {
-        let (verdict, tier) = (step.assessment.verdict().to_owned(), step.tier);
-        if let Some(Standing::Declined {
-            reason: standing,
-            verdict: recorded,
+        let digest = step.assessment.verdict().to_owned();
+        if let Phase::Declined {
+            reason: recorded_reason,
+            digest: recorded,
             ..
-        }) = &self.change.state.standing
-            && (*standing, recorded) == (reason, &verdict)
+        } = &self.change.state.phase
+            && *recorded_reason == reason
+            && *recorded == digest
         {
             return;
         }
@@ -205,16 +221,16 @@ impl Draft<'_> {
         self.report(EventKind::Declined {
             decision: decision.id.clone(),
             reason,
-            tier,
+            tier: step.tier,
             candidates: candidates.workspace.len(),
         });
-        self.change.state.standing = Some(Standing::Declined {
+        self.change.state.phase = Phase::Declined {
             reason,
             decision: decision.id.clone(),
-            tier,
+            tier: step.tier,
             since: self.now,
-            verdict,
-        });
+            digest,
+        };
         self.change.decision = Some((
             Decision {
                 reason: Some(reason),

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use crate::assess::{Assessment, Question};
 use crate::matching::assign;
 use crate::{
-    AgentId, BoardId, Candidates, Card, CardRef, CardSnapshot, Evidence, Fairness, Learned,
-    NoChoice, Ranker, Ranking, Snapshot, StageKey, Tier, TierName, Time, Wait, Waiting, Yielded,
+    AgentId, BoardId, Candidates, Card, CardRef, CardSnapshot, Fairness, Learned, NoChoice,
+    PullOrder, Ranker, Ranking, Snapshot, StageKey, Tier, TierName, Time, Wait, Waiting, Yielded,
 };
 
 /// What to do with a due card.
@@ -96,7 +96,7 @@ impl Due<'_> {
     fn step(self, action: Action, turn: usize) -> Option<Step> {
         let action = match (self.seen.shown_hold(), action) {
             (None, action) | (_, action @ Action::Hold { .. }) => action,
-            (Some(open), _) if matches!(open.evidence, Evidence::Excused(_)) => Action::Release,
+            (Some(open), _) if open.excuse().is_some() => Action::Release,
             (Some(_), _) => return None,
         };
         let tier = match action {
@@ -116,24 +116,6 @@ impl Due<'_> {
             turn,
             assessment: self.assessment,
         })
-    }
-}
-
-impl CardSnapshot {
-    /// Whether the card, once settled, is in need of a decision.
-    fn is_due(&self, now: Time) -> bool {
-        let state = &self.state;
-        let is_settled = state.doubt.is_none() && (state.is_empty() || self.is_on_same_visit());
-        let hold_is_ending = match state.open.as_slice() {
-            [] => true,
-            [open] => {
-                self.shown_hold().is_some()
-                    && (now >= open.move_at() || matches!(open.evidence, Evidence::Excused(_)))
-            }
-            _ => false,
-        };
-        let may_retry = state.ladder.retry_at.is_none_or(|at| at <= now);
-        is_settled && hold_is_ending && may_retry && self.needs_pool(now)
     }
 }
 
@@ -246,7 +228,13 @@ impl Snapshot {
                 .card
                 .ready_since()
                 .max(last_turns.get(board).copied().flatten());
-            ordered.insert((*round, waiting_since, board), due);
+            // Priorities fall along a board's cards, so its rounds stay in order whatever they are.
+            let urgency = (self.rules.fairness == Fairness::Priority).then(|| PullOrder {
+                due_at: None,
+                created_at: None,
+                ..due.card.place_in_pull()
+            });
+            ordered.insert((urgency, *round, waiting_since, board), due);
         }
         ordered.into_values().collect()
     }

@@ -1,6 +1,6 @@
 //! A pool: the workspace's agents as they stand for all cards with one board, stage and grant.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,6 +109,7 @@ pub struct Pool {
     pub(crate) stage: Stage,
     pub(crate) workspace: Arc<[Listed]>,
     pub(crate) history_read: bool,
+    pub(crate) roster_read_at: Time,
     pub(crate) members: Vec<Member>,
     /// The outsiders that have a roster row or past runs, by position.
     pub(crate) notable_outsiders: Vec<(usize, Candidate)>,
@@ -206,6 +207,7 @@ impl Pool {
             stage: stage.clone(),
             workspace,
             history_read: signals.history.is_some(),
+            roster_read_at,
             members,
             notable_outsiders,
             forecast: None,
@@ -246,11 +248,22 @@ impl Pool {
     }
 
     /// Takes its list of the workspace from `known`, or adds it there, so that equal lists are kept once.
-    pub fn share_workspace(&mut self, known: &mut Vec<Arc<[Listed]>>) {
-        match known.iter().find(|list| **list == self.workspace) {
+    pub fn share_workspace(&mut self, known: &mut HashSet<Arc<[Listed]>>) {
+        match known.get(&self.workspace) {
             Some(list) => self.workspace = list.clone(),
-            None => known.push(self.workspace.clone()),
+            None => drop(known.insert(self.workspace.clone())),
         }
+    }
+
+    pub fn roster_read_at(&self) -> Time {
+        self.roster_read_at
+    }
+
+    /// Whether a newer roster could give a card an agent: not if SuperPipeline or a lease rules out every member.
+    pub fn depends_on_roster(&self, is_leased: impl Fn(&AgentId) -> bool) -> bool {
+        let is_within_reach =
+            |member: &Member| member.objections == Objections::default() && !is_leased(member.id());
+        self.members.len() < 2 || self.members.iter().any(is_within_reach)
     }
 
     /// The agents in the candidate set.

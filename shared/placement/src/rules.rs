@@ -21,6 +21,10 @@ pub const DOUBT: Duration = SEND_DEADLINE
     .saturating_add(CLOCK_ALLOWANCE);
 /// An agent polls every 5 s, so by now one that is coming has come.
 pub const LOOK_AFTER: Duration = Duration::from_secs(8);
+/// An agent whose poll fails waits this long before the next.
+pub const REST_AFTER_FAILED_POLL: Duration = Duration::from_secs(30);
+/// A roster this young is not read again just because it would make a card wait.
+pub const JUST_READ: Duration = Duration::from_secs(1);
 /// A hold moves to the runner-up this long before it would end, which leaves pull no gap.
 pub const MOVE_LEAD: Duration = Duration::from_secs(3);
 /// The hold of an agent that has not claimed anything since its last no-show.
@@ -34,6 +38,8 @@ pub enum Fairness {
     RoundRobin,
     /// Board after board, by id.
     BoardOrder,
+    /// The highest priority first, whatever its board, and in rounds among equals.
+    Priority,
 }
 
 /// Which agents may get a hold.

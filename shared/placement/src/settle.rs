@@ -2,39 +2,25 @@
 
 use std::time::Duration;
 
-use crate::assess::Question;
-use crate::change::Draft;
 use crate::claim::Claim;
-use crate::filters::Check;
-use crate::pool::Member;
-use crate::rules::{CLOCK_ALLOWANCE, seconds};
+use crate::draft::Draft;
+use crate::rules::CLOCK_ALLOWANCE;
 use crate::{
-    AgentState, CardRef, CardSnapshot, Change, Detail, EventKind, Evidence, Filter, NotReady,
-    Observation, OpenHold, Outcome, Settlement, Snapshot, Standing, Status, Time,
+    CardRef, CardSnapshot, Change, Detail, EventKind, Observation, OpenHold, Outcome, Phase,
+    Settlement, Snapshot, Status, Time, blame, seconds,
 };
-
-/// An agent that was ready and idle this long into its hold could have claimed it. It polls every 5 s, and
-/// the hold's start and the look may be timed by different clocks.
-const TIME_TO_COME: Duration = Duration::from_secs(5).saturating_add(CLOCK_ALLOWANCE);
-/// The filters by which SuperPipeline or the bridge would keep an agent from claiming.
-const HINDRANCES: [Filter; 6] = [
-    Filter::Capability,
-    Filter::Grant,
-    Filter::Claimable,
-    Filter::Health,
-    Filter::Capacity,
-    Filter::Idle,
-];
 
 impl Snapshot {
     /// The change that the read of `card` calls for, if any. Once it is applied there is none.
     pub fn settle(&self, card: &CardRef, now: Time) -> Option<Change> {
-        let seen = self
-            .cards
-            .get(card)
-            .filter(|seen| seen.observation != Observation::Stale && !seen.state.is_empty())?;
+        let seen = self.cards.get(card)?;
+        if seen.observation == Observation::Stale || seen.state.is_empty() {
+            return None;
+        }
         let mut draft = Draft::new(self, card, now)?;
-        if draft.end_doubt(seen) && (seen.runs.is_some() || !seen.needs_runs()) {
+        draft.end_doubt(seen);
+        let claimant_is_known = seen.runs.is_some() || !seen.needs_runs();
+        if draft.change.state.doubt().is_none() && claimant_is_known {
             draft.follow(seen)?;
         }
         draft.finish()
@@ -42,88 +28,68 @@ impl Snapshot {
 }
 
 impl Draft<'_> {
-    /// Whether no write is in doubt any more.
-    fn end_doubt(&mut self, seen: &CardSnapshot) -> bool {
-        let Some(doubt) = &seen.state.doubt else {
-            return true;
-        };
-        let hold = seen.card().and_then(|card| card.hold.as_ref());
-        let shown = hold.and_then(|hold| Some((seen.state.position_of(hold)?, hold)));
-        match shown.filter(|(position, _)| {
-            Some(&seen.state.open[*position].decision) == doubt.hold.as_ref()
-        }) {
-            Some((position, hold)) => self.confirm(position, hold),
-            None if seen.read_at >= doubt.until => self.change.state.doubt = None,
-            None => return false,
-        }
-        true
-    }
-
-    /// `None` if an agent that must be written was not read.
-    fn follow(&mut self, seen: &CardSnapshot) -> Option<()> {
+    /// A doubt ends when the card shows the hold that was asked for, or the write can no longer take effect.
+    fn end_doubt(&mut self, seen: &CardSnapshot) -> Option<()> {
+        let doubt = seen.state.doubt()?;
         let shown = seen.shown_hold().map(|open| &open.decision);
-        let claim = seen.claim();
-        let (live, mut ended): (Vec<_>, Vec<_>) = std::mem::take(&mut self.change.state.open)
-            .into_iter()
-            .partition(|open| Some(&open.decision) == shown);
-        if !live.is_empty() && !seen.is_on_same_visit() {
-            // Our hold landed after a claim, or revived after a move. Nobody was chosen for this visit.
-            ended.extend(live);
-            self.change.state.open = ended;
-            self.release(self.change.state.open.len() - 1, Detail::CardMoved);
-            return Some(());
+        if shown.is_some() && shown == doubt.hold.as_ref() {
+            return self.confirm(seen.card()?.hold.as_ref()?);
         }
-        self.change.state.open = live;
-
-        let outcomes: Vec<_> = ended
-            .iter()
-            .map(|open| self.outcome(open, seen, claim.as_ref()))
-            .collect();
-        let reports_claim = outcomes.iter().rposition(|outcome| outcome.by.is_some());
-        for (position, (open, outcome)) in ended.iter().zip(outcomes).enumerate() {
-            let ready_for = claim
-                .as_ref()
-                .filter(|_| reports_claim == Some(position))
-                .and_then(|claim| claim.ready_for);
-            self.close(open, outcome, seen, ready_for)?;
-        }
-        if !ended.is_empty() {
-            self.note_worker(seen);
-        }
-
-        if !self.change.state.open.is_empty() {
-            self.look(seen);
-        } else if let Some(why) = visit_ending(seen) {
-            self.end_visit(claim.filter(|_| reports_claim.is_none()), why);
-        } else if seen.not_ready.is_some() {
-            self.change
-                .state
-                .standing
-                .take_if(|standing| matches!(standing, Standing::Waiting { .. }));
+        // The time that counts is the read's start: a write that lands after it would not show in it.
+        if seen.read_at >= doubt.until {
+            self.change.state.holds_mut()?.doubt = None;
         }
         Some(())
     }
 
-    /// How a decision ended whose hold the card does not show.
-    fn outcome(&self, open: &OpenHold, seen: &CardSnapshot, claim: Option<&Claim>) -> Outcome {
-        let unclaimed = |status, detail| Outcome::unclaimed(status, detail, self.now);
-        let ran_out = open.withdrawn_at.is_some() || self.now >= open.earliest_end();
-        let stayed_away = ran_out && open.evidence == Evidence::StayedAway;
-        let claimed = claim.map(|claim| claim.outcome(Some(&open.agent), self.now));
-        match (claimed, open.evidence) {
-            (Some(outcome), _) if outcome.status == Status::Claimed => outcome,
-            _ if open.grant.is_none() => unclaimed(Status::NotReserved, Detail::Unconfirmed),
-            // A claim by another can only follow the hold, so it excuses nobody.
-            (Some(outcome), _) if outcome.by.is_some() && stayed_away => {
-                unclaimed(Status::Expired, Detail::NoShow)
-            }
-            (Some(outcome), _) if open.withdrawn_at.is_none() => outcome,
-            (_, Evidence::Excused(why)) => unclaimed(Status::Superseded, why),
-            (None, _) if let Some(why) = visit_ending(seen) => unclaimed(Status::Superseded, why),
-            (None, _) if stayed_away => unclaimed(Status::Expired, Detail::NoShow),
-            _ if ran_out => unclaimed(Status::Superseded, Detail::LapsedUnproven),
-            _ => unclaimed(Status::Superseded, Detail::HoldCleared),
+    /// Settles each open decision whose hold the card does not show. `None` if its agent was not read.
+    fn follow(&mut self, seen: &CardSnapshot) -> Option<()> {
+        let shown = seen.shown_hold().map(|open| &open.decision);
+        let open = self.change.state.open().cloned();
+        let (live, ended): (Vec<_>, Vec<_>) = open.partition(|open| Some(&open.decision) == shown);
+        if !live.is_empty() && !seen.is_on_same_visit() {
+            // Our hold landed after a claim, or revived after a move, so nobody was chosen for this visit.
+            // Every lease stays until the release has been answered.
+            self.change.state.phase = Phase::holding([ended, live].concat());
+            return self.release(Detail::CardMoved);
         }
+        if self.change.state.holds().is_some() {
+            self.change.state.phase = Phase::holding(live);
+        }
+        let unreported_claim = self.settle_ended(&ended, seen)?;
+
+        if self.change.state.holds().is_some() {
+            self.look(seen)?;
+        } else if let Some(why) = seen.visit_ending() {
+            self.end_visit(unreported_claim, why);
+        } else if seen.not_ready.is_some() && self.change.state.waiting_since().is_some() {
+            self.change.state.phase = Phase::Undecided;
+        }
+        Some(())
+    }
+
+    /// Gives back the card's claim, unless one of the outcomes tells of it.
+    fn settle_ended(&mut self, ended: &[OpenHold], seen: &CardSnapshot) -> Option<Option<Claim>> {
+        let mut claim = seen.claim();
+        let outcomes: Vec<_> = ended
+            .iter()
+            .map(|open| blame::outcome(open, seen, claim.as_ref(), self.now))
+            .collect();
+        // Two outcomes can name the same claim. Its wait is counted once, with the later of them.
+        let reports_claim = outcomes.iter().rposition(|outcome| outcome.by.is_some());
+        for (position, (open, outcome)) in ended.iter().zip(outcomes).enumerate() {
+            let reported = claim.take_if(|_| reports_claim == Some(position));
+            self.close(
+                open,
+                outcome,
+                seen,
+                reported.and_then(|claim| claim.ready_for),
+            )?;
+        }
+        if !ended.is_empty() {
+            self.note_worker(seen);
+        }
+        Some(claim)
     }
 
     fn close(
@@ -133,7 +99,8 @@ impl Draft<'_> {
         seen: &CardSnapshot,
         ready_for: Option<Duration>,
     ) -> Option<()> {
-        let (board, now) = (self.change.card.board_id.clone(), self.now);
+        let now = self.now;
+        let board = self.change.card.board_id.clone();
         let agent = self.agent(&open.agent)?;
         if cannot_revive(open, seen) {
             agent.free_lease(&open.decision);
@@ -143,28 +110,34 @@ impl Draft<'_> {
         match outcome.status {
             Status::Claimed => agent.credit_claim(&board),
             Status::Expired => agent.blame_no_show(&board, open.last_seen, now),
-            // The doubt was the first wait. Only a repeat calls for more.
-            Status::NotReserved if self.change.state.ladder.faults == 0 => {
-                self.change.state.ladder.faults = 1
-            }
-            Status::NotReserved => self.change.state.ladder.back_off(now),
-            Status::ClaimedByOther | Status::Superseded => {}
+            _ => {}
         }
-        let refused = (outcome.status == Status::NotReserved)
-            .then(|| open.fault.clone().unwrap_or_else(|| "unreachable".into()));
-        self.end(
-            open,
-            Settlement {
-                reservation: open.reservation(),
-                reservation_refused: refused,
-                outcome,
-            },
-            ready_for,
-        );
+
+        let ladder = &mut self.change.state.ladder;
+        if open.gave_way {
+            // The agent did not have its turn, so it may have the card again and the ladder loses no step.
+            ladder.passed_over.retain(|agent| *agent != open.agent);
+        }
+        let mut reservation_refused = None;
+        if outcome.status == Status::NotReserved {
+            reservation_refused = Some(open.fault.as_deref().unwrap_or("unreachable").to_owned());
+            // The card has just sat out the whole doubt, which is pause enough after one lost write.
+            // It backs off further only if writes keep failing.
+            match ladder.faults {
+                0 => ladder.faults = 1,
+                _ => ladder.back_off(now),
+            }
+        }
+        let settlement = Settlement {
+            reservation: open.reservation(),
+            reservation_refused,
+            outcome,
+        };
+        self.record_end(open, settlement, ready_for);
         Some(())
     }
 
-    pub(crate) fn end(
+    pub(crate) fn record_end(
         &mut self,
         open: &OpenHold,
         settlement: Settlement,
@@ -181,7 +154,7 @@ impl Draft<'_> {
             outcome: settlement.outcome.clone(),
             refused: settlement.reservation_refused.clone(),
             held_for: open
-                .grant
+                .confirmation
                 .map_or(Duration::ZERO, |_| ended_at.since(open.asked_at)),
             held_after: self.change.state.wait_for_hold(open),
             ready_for,
@@ -193,49 +166,43 @@ impl Draft<'_> {
 
     /// A cached roster may not know yet that the card's claimant is at work.
     fn note_worker(&mut self, seen: &CardSnapshot) {
-        let worker = seen
-            .card()
-            .filter(|card| card.current_run.is_some())
-            .and_then(|card| card.last_agent.as_ref());
-        if let Some(agent) = worker.and_then(|id| self.agent(id)) {
-            (agent.working_at, agent.probation) = (Some(seen.read_at), None);
+        if let Some(agent) = seen.worker().and_then(|id| self.agent(id)) {
+            agent.working_at = Some(seen.read_at);
+            agent.probation = None;
         }
     }
 
     /// Looks at the one open decision, whose hold the card shows.
-    fn look(&mut self, seen: &CardSnapshot) {
+    fn look(&mut self, seen: &CardSnapshot) -> Option<()> {
         if !seen.placing {
-            return self.release(0, Detail::BoardStopped);
+            return self.release(Detail::BoardStopped);
         }
-        let (snapshot, now) = (self.snapshot, self.now);
-        let open = &mut self.change.state.open[0];
-        if matches!(open.evidence, Evidence::Excused(_)) {
-            return;
+        let open = &mut self.change.state.holds_mut()?.newest;
+        if open.excuse().is_some() {
+            return Some(());
         }
-        if snapshot
-            .agents
-            .get(&open.agent)
-            .is_some_and(|agent| agent.is_drained(now))
-        {
-            open.evidence = Evidence::Excused(Detail::AgentDrained);
+        let agent = self.snapshot.agents.get(&open.agent);
+        if agent.is_some_and(|agent| agent.is_drained(self.now)) {
+            open.excuse_for(Detail::AgentDrained);
         } else if seen.not_ready.is_some() {
-            open.evidence = Evidence::Excused(Detail::CardMoved);
-        } else if let Some((question, grant)) =
-            snapshot.question(&self.change.card, now).zip(open.grant)
-        {
-            watch(open, grant.confirmed_at, seen.read_at, &question);
+            open.excuse_for(Detail::CardMoved);
+        } else if let Some(question) = self.snapshot.question(&self.change.card, self.now) {
+            blame::watch(open, seen, &question);
         }
+        Some(())
     }
 
     /// Forgets the visit. `claim` is one that no open decision has reported.
     fn end_visit(&mut self, claim: Option<Claim>, why: Detail) {
         let claim = claim.filter(|claim| claim.at_our_stage);
+        // A decision that chose nobody gets an outcome only where that says something: how a ladder ended, or
+        // that an agent which we had ruled out took the card.
         let ends_decision = self.change.state.is_left_to_pull()
             || claim
                 .as_ref()
                 .is_some_and(|claim| !claim.defeated.is_empty());
-        match (self.change.state.standing.take(), claim) {
-            (Some(Standing::Declined { decision, tier, .. }), claim) if ends_decision => {
+        match (std::mem::take(&mut self.change.state.phase), claim) {
+            (Phase::Declined { decision, tier, .. }, claim) if ends_decision => {
                 let superseded = Outcome::unclaimed(Status::Superseded, why, self.now);
                 let outcome = claim
                     .as_ref()
@@ -250,14 +217,12 @@ impl Draft<'_> {
                     held_after: None,
                     ready_for: claim.and_then(|claim| claim.ready_for),
                 });
-                self.change.settled.push((
-                    decision,
-                    Settlement {
-                        reservation: None,
-                        reservation_refused: None,
-                        outcome,
-                    },
-                ));
+                let settlement = Settlement {
+                    reservation: None,
+                    reservation_refused: None,
+                    outcome,
+                };
+                self.change.settled.push((decision, settlement));
             }
             (
                 _,
@@ -267,58 +232,23 @@ impl Draft<'_> {
                     ready_for,
                     ..
                 }),
-            ) => self.report(EventKind::Pulled {
-                by,
-                defeated,
-                ready_for,
-            }),
+            ) => {
+                self.report(EventKind::Pulled {
+                    by,
+                    defeated,
+                    ready_for,
+                });
+            }
             (_, None) => {}
         }
         self.change.state.forget();
     }
 }
 
-/// Notes what the pool shows of the agent, if it and the card were read late enough in the hold to tell.
-fn watch(open: &mut OpenHold, held_since: Time, card_read_at: Time, question: &Question) {
-    let (member, unread) = (question.pool.member(&open.agent), AgentState::default());
-    let read_at = member.map_or(card_read_at, |member| member.load.read_at.min(card_read_at));
-    if read_at < held_since + TIME_TO_COME {
-        return;
-    }
-    let is_free = |member: &&Member| {
-        let subject = question.subject(member, &unread);
-        HINDRANCES
-            .into_iter()
-            .all(|filter| subject.check(filter) == Check::Pass)
-    };
-    match (member.filter(is_free), open.evidence) {
-        (None, _) => open.evidence = Evidence::Excused(Detail::AgentUnavailable),
-        // It has run since, or the decision saw an old roster. Either way the watch starts again.
-        (Some(member), _) if member.load.last_seen != open.last_seen => {
-            (open.last_seen, open.evidence) =
-                (member.load.last_seen, Evidence::IdleSince(question.now));
-        }
-        (Some(_), Evidence::IdleSince(since)) if read_at < since + TIME_TO_COME => {}
-        (Some(_), _) => open.evidence = Evidence::StayedAway,
-    }
-}
-
-/// Why the visit that our state is about is over, if it is.
-fn visit_ending(seen: &CardSnapshot) -> Option<Detail> {
-    match seen.not_ready {
-        _ if seen.card().is_none_or(|card| card.archived) => Some(Detail::CardGone),
-        _ if !seen.is_on_same_visit() => Some(Detail::CardMoved),
-        Some(NotReady::Running | NotReady::NotSubmitted | NotReady::NotALane) => {
-            Some(Detail::CardMoved)
-        }
-        _ if !seen.placing => Some(Detail::BoardStopped),
-        _ => None,
-    }
-}
-
 /// Whether a hold that the card does not show is gone for good, with no write in doubt.
 ///
-/// A hold only hides while its card is at another stage, and revives if a person moves the card back.
+/// A hold only hides while its card is at another stage, and revives if a person moves the card back. If its
+/// lease had been freed meanwhile, the agent could then have two holds.
 fn cannot_revive(open: &OpenHold, seen: &CardSnapshot) -> bool {
     let (Some(card), Some(visit)) = (seen.card(), &seen.state.visit) else {
         return open.withdrawn_at.is_some();
@@ -327,8 +257,8 @@ fn cannot_revive(open: &OpenHold, seen: &CardSnapshot) -> bool {
     let never_left = !card.archived && card.stage == visit.stage && card.stage_since == visit.since;
     // A claim erases the hold, unless the PUT landed after it. Both of these times are SuperPipeline's.
     let landed_at = open
-        .grant
-        .map(|grant| grant.reserved_until - seconds(open.seconds));
+        .confirmation
+        .map(|it| it.reserved_until - seconds(open.seconds));
     let last_claim_at = seen.runs.as_ref().and_then(|runs| runs.last()?.started_at);
     let claimed_since = landed_at
         .zip(last_claim_at)

@@ -6,11 +6,12 @@ use utoipa::ToSchema;
 
 use crate::{
     Action, AgentId, Candidate, CardRef, CardSnapshot, DecisionId, Filter, NoChoice, NotReady,
-    Plan, Snapshot, StageKey, Standing, Tier, Time, Wait,
+    Phase, Plan, Snapshot, StageKey, Tier, Time, Wait,
 };
 
 /// A piece of advice names this many agents, and counts the rest.
 const AGENTS_NAMED: usize = 5;
+const UNKNOWN_CODE: &str = "a later release gave a reason that this one does not know";
 
 /// Where a card stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -126,13 +127,13 @@ fn situation(seen: &CardSnapshot, action: Option<&Action>, now: Time) -> Situati
             None => Situation::HeldByOther { agent_id, until },
         };
     }
-    let left_to_pull = |reason| match &state.standing {
-        Some(Standing::Declined {
+    let left_to_pull = |reason| match &state.phase {
+        Phase::Declined {
             reason: recorded,
             decision,
             since,
             ..
-        }) if *recorded == reason => Situation::LeftToPull {
+        } if *recorded == reason => Situation::LeftToPull {
             reason,
             since: Some(*since),
             decision_id: Some(decision.clone()),
@@ -146,7 +147,7 @@ fn situation(seen: &CardSnapshot, action: Option<&Action>, now: Time) -> Situati
     match action {
         _ if let Some(why) = seen.not_ready => Situation::NotReady { why },
         _ if !seen.placing => Situation::NotPlacing,
-        _ if let Some(doubt) = &state.doubt => Situation::InDoubt { until: doubt.until },
+        _ if let Some(doubt) = state.doubt() => Situation::InDoubt { until: doubt.until },
         _ if state.is_left_to_pull() => left_to_pull(NoChoice::AnyMatch),
         _ if let Some(at) = state.ladder.retry_at.filter(|at| now < *at) => {
             Situation::Retrying { at }
@@ -239,6 +240,7 @@ impl Wait {
             Self::Load => "the agents that could take it are busy",
             Self::Refusals => "SuperPipeline has just refused the agents that looked fit",
             Self::Policy => "Accounts does not answer, and the policy fails closed",
+            Self::Unknown => UNKNOWN_CODE,
         }
     }
 }
@@ -251,6 +253,7 @@ impl NoChoice {
             Self::OneCandidate => "the board has one candidate, so there is nothing to choose",
             Self::NoneEligible => "no candidate passes every filter",
             Self::AnyMatch => "its best agents have had their turn",
+            Self::Unknown => UNKNOWN_CODE,
         }
     }
 }

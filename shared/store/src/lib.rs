@@ -4,13 +4,15 @@
 
 pub mod access;
 pub mod boards;
+pub mod cache;
 mod commit;
 pub mod decisions;
 pub mod format;
+pub mod health;
 pub mod models;
-pub mod notes;
 mod quota;
 pub mod records;
+pub mod spending;
 mod states;
 pub mod stats;
 pub mod suggestions;

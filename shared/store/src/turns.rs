@@ -18,6 +18,15 @@ pub struct LastSweep {
     pub boards: usize,
     /// How many of those that its own invocation took could not be read.
     pub unread: usize,
+    /// Absent if release 0.1.0 ran it.
+    #[serde(rename = "finishedAt")]
+    pub finished_at: Option<Time>,
+}
+
+impl LastSweep {
+    pub fn ended_at(&self) -> Time {
+        self.finished_at.unwrap_or(self.at)
+    }
 }
 
 fn last_sweep_key() -> Key {

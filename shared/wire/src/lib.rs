@@ -6,6 +6,7 @@ pub mod decisions;
 pub mod directory;
 pub mod doctor;
 pub mod models;
+pub mod problems;
 pub mod queue;
 pub mod stats;
 pub mod status;

@@ -34,6 +34,18 @@ pub enum Work {
         /// When the change was heard of.
         asked_at: Time,
     },
+    /// The relay function has refused a delivery for its signature. It cannot write to the table itself.
+    Refused { at: Time, cause: String },
+}
+
+impl Work {
+    pub fn board(&self) -> Option<&BoardId> {
+        match self {
+            Self::Ready { card, .. } | Self::Timer { card, .. } => Some(&card.board_id),
+            Self::Board { board_id, .. } => Some(board_id),
+            Self::Refused { .. } => None,
+        }
+    }
 }
 
 /// A message of the card queue.
@@ -45,21 +57,27 @@ pub struct Message {
     /// How many messages led to this one. It bounds a chain, since Lambda's own guard is switched off.
     #[serde(default)]
     pub hops: u32,
+    /// When the relay function took the `card.ready` that caused it, if one did.
+    #[serde(rename = "heardAt", skip_serializing_if = "Option::is_none")]
+    pub heard_at: Option<Time>,
 }
 
 impl Message {
     /// Its board, by which the queue is shared out fairly.
     pub fn group(&self) -> String {
-        match &self.work {
-            Work::Ready { card, .. } | Work::Timer { card, .. } => card.board_id.to_string(),
-            Work::Board { board_id, .. } => board_id.to_string(),
-        }
+        self.work
+            .board()
+            .map_or_else(|| "relay".to_owned(), ToString::to_string)
     }
 }
 
 impl From<Work> for Message {
     fn from(work: Work) -> Self {
-        Self { work, hops: 0 }
+        Self {
+            work,
+            hops: 0,
+            heard_at: None,
+        }
     }
 }
 
@@ -71,6 +89,9 @@ pub enum Tick {
     Sweep {
         /// A multiple of the sweep interval.
         at: Time,
+        /// How many failed tries led to this one.
+        #[serde(default)]
+        hops: u32,
     },
     /// Sweep these boards: a part of a sweep that is too large for one invocation.
     Part {
@@ -80,5 +101,10 @@ pub enum Tick {
         boards: Vec<BoardId>,
         /// How many boards the whole sweep has.
         of: usize,
+        /// Whether to set the boards' windows whatever the table says of them.
+        #[serde(default)]
+        afresh: bool,
+        #[serde(default)]
+        hops: u32,
     },
 }

@@ -1,8 +1,10 @@
 //! Whether the dispatcher is running, and what it is doing.
 
-use placement::{Action, BoardId, CardRef, Situation, StageKey, Tier, Time};
+use placement::{Action, BoardId, CardRef, Situation, StageKey, Tier, Time, Why};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::problems::Problem;
 
 /// The answer of `/healthz`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -21,6 +23,8 @@ pub struct DispatcherStatus {
     pub version: String,
     /// The time on its clock.
     pub now: Time,
+    /// Whatever stops or harms placing, the oldest first. Empty when all is well.
+    pub problems: Vec<Problem>,
     /// The settings that decide most.
     pub modes: Modes,
     /// The pause of the whole workspace, if one is in force.
@@ -37,7 +41,7 @@ pub struct DispatcherStatus {
 pub struct Modes {
     /// `roster` or `all`.
     pub candidates: String,
-    /// `round-robin` or `board-order`.
+    /// `round-robin`, `board-order` or `priority`.
     pub fairness: String,
     /// Whether a stage's needs are checked against the station registry.
     pub station_filters: bool,
@@ -80,12 +84,34 @@ pub struct BoardStatus {
     pub placing: bool,
     /// When it was last read. An idle board's time may lag by five minutes.
     pub last_read_at: Option<Time>,
+    /// Why we have closed its window though it is placing, if we have.
+    pub stepped_aside: Option<SteppedAside>,
     /// The cause of each read that is failing.
     pub error: Option<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SteppedAside {
+    /// We cannot place on the board: see the problems.
+    Failing,
+    /// It has fewer than two candidates, so there is nothing to choose.
+    FewCandidates,
+}
+
+/// Where a card stands, and why.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub why: Why,
+    /// The age of the roster that this rests on. It is more than a moment only when placing needs AgentPod's budget.
+    pub roster_age_seconds: Option<u64>,
+}
+
 /// What a sweep would do now.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DryRun {
     /// First the cards that compete for agents, in fair order; then the rest.
     pub steps: Vec<PlannedStep>,
@@ -93,6 +119,8 @@ pub struct DryRun {
     pub omitted: usize,
     /// The boards that could not be read, and so are not planned.
     pub unread: Vec<UnreadBoard>,
+    /// The age of the oldest roster that the plan rests on.
+    pub roster_age_seconds: Option<u64>,
 }
 
 /// A board that could not be read.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dispatch::Scope;
+use dispatch::{Purpose, Scope};
 use effects::{Chance, Clock, Effects, Http, Request, Response};
 use http_body_util::BodyExt;
 use local::{Functions, Host};
@@ -133,21 +133,18 @@ impl Fleet {
 
     /// Sweeps `boards`, and gives the time that it took.
     pub async fn sweep_part(&self, boards: &[BoardId]) -> Duration {
-        let (started, scope) = (
-            self.clock.now(),
-            Scope {
-                boards: boards.to_vec(),
-                ..Scope::default()
-            },
-        );
-        assert!(
-            self.host
-                .dispatcher
-                .run(scope)
-                .await
-                .unwrap()
-                .unread_boards
-                .is_empty()
+        let started = self.clock.now();
+        let scope = Scope {
+            purpose: Purpose::Sweep { afresh: false },
+            boards: boards.to_vec(),
+            ..Scope::default()
+        };
+        let outcomes = self.host.dispatcher.run(scope).await.unwrap();
+        assert_eq!(
+            boards
+                .iter()
+                .find_map(|board| outcomes.of_board(board).cause()),
+            None
         );
         self.clock.now().since(started)
     }

@@ -93,11 +93,7 @@ async fn a_read_only_token_changes_nothing_on_any_route() {
         .filter(|call| call.function == Some("api"))
         .collect();
     assert!(!calls.is_empty());
-    assert!(
-        !calls
-            .iter()
-            .any(|call| call.writes_table() || call.sends_messages())
-    );
+    assert!(!calls.iter().any(|call| call.changes_anything()));
     for kind in [sim::Kind::Hold, sim::Kind::Release, sim::Kind::SetWindow] {
         assert_eq!(rig.sim.requests(kind), 0);
     }

@@ -51,7 +51,7 @@ async fn the_plan_writes_nothing_and_is_what_the_next_sweep_does() {
         !rig.cloud
             .take_calls()
             .iter()
-            .any(|call| call.writes_table() || call.sends_messages())
+            .any(|call| call.changes_anything())
     );
     assert_eq!(rig.sim.requests(Kind::Hold), 0);
 

@@ -1,4 +1,4 @@
-//! Several dispatchers in a storm of faults, from a seed, and then a check of the five promises.
+//! Several dispatchers in a storm of faults, from a seed, and then a check of the six promises.
 //!
 //! `FAULT_SEEDS=17` replays one seed (`--nocapture` shows its log), and `FAULT_SEEDS=0..5000` runs many:
 //! `cargo test -p end-to-end the_promises_hold`.
@@ -6,6 +6,7 @@
 mod dice;
 mod people;
 mod promises;
+mod stalls;
 mod weather;
 
 use std::ops::Range;
@@ -15,11 +16,14 @@ use std::thread;
 
 use self::dice::Dice;
 use self::people::People;
+use self::stalls::StallWatch;
 use self::weather::Weather;
 use crate::rig::{Rig, log, wait};
 
 const QUICK_SEEDS: Range<u64> = 0..2;
 const STORM_SECONDS: u64 = 120;
+/// A blackout takes half as long again as the rest of a seed, so only one seed in this many has one.
+const BLACKOUT_EVERY: u64 = 4;
 
 /// Plays one seed, and gives the dispatchers' log. It panics if a promise is broken.
 #[tokio::main(flavor = "current_thread", start_paused = true)]
@@ -34,6 +38,10 @@ async fn play(seed: u64) -> Vec<String> {
             "SUPERDISPATCH_RESERVATION_SECONDS",
             *dice.pick(&["10", "20", "60"]),
         ),
+        (
+            "SUPERDISPATCH_FAIRNESS",
+            *dice.pick(&["round-robin", "priority"]),
+        ),
         ("SUPERDISPATCH_RUNNER_UP_SECONDS", *dice.pick(&["10", "30"])),
         (
             "SUPERDISPATCH_PLACEMENT_WINDOW_SECONDS",
@@ -45,16 +53,23 @@ async fn play(seed: u64) -> Vec<String> {
     weather.revive_hosts(&rig).await;
     let mut people = People::move_in(&rig, &dice).await;
 
+    let mut stalls = StallWatch::new(&rig).await;
+
     weather.begin(&rig);
     for _ in 0..STORM_SECONDS {
         people.act(&rig);
         wait(1).await;
         weather.revive_hosts(&rig).await;
+        stalls.look(&rig).await;
     }
     weather.end(&rig);
     weather.revive_hosts(&rig).await;
 
-    let broken = promises::broken(&rig, &people).await;
+    let calm = promises::recover(&rig).await;
+    if seed % BLACKOUT_EVERY == 1 {
+        stalls.through_a_blackout(&rig, &dice).await;
+    }
+    let broken = promises::broken(&rig, &people, calm, stalls.breaches).await;
     assert!(
         broken.is_empty(),
         "seed {seed}, with {settings:?}:\n{}",

@@ -44,7 +44,10 @@ impl People {
             poll_every: seconds(*dice.pick(&[5, 5, 5, 14, 40])),
             run_time: seconds(*dice.pick(&[1, 4, 15])),
             run_spread: 0.5,
-            success_rate: 0.85,
+            // One in ten fails every run, which sends cards elsewhere and benches it.
+            success_rate: if dice.happens(0.1) { 0.0 } else { 0.85 },
+            model: Some((*dice.pick(&["small", "large"])).to_owned()),
+            cost_usd: *dice.pick(&[0.0, 0.05, 0.9]),
             ..Agent::new(&format!("{number}"))
         };
         let agents = (0..4 + dice.below(6))
@@ -79,7 +82,17 @@ impl People {
             .collect();
         let held = (!held.is_empty()).then(|| dice.pick(&held));
         match (dice.below(100), held) {
-            (0..20 | 85.., _) => drop(rig.world().add_card(&board, Card::titled("Work"))),
+            (0..20 | 85.., _) => {
+                // An urgent card makes a hold give way when agents are scarce.
+                let priority = *dice.pick(&[0.0, 0.0, 1.0, 2.0]);
+                rig.world().add_card(
+                    &board,
+                    Card {
+                        priority,
+                        ..Card::titled("Work")
+                    },
+                );
+            }
             (20..25, Some(card)) => self.move_away(rig, card),
             (25..35, _) if let Some((card, stage)) = self.moved.pop() => {
                 move_back(rig, &card, &stage)

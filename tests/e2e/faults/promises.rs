@@ -1,9 +1,9 @@
-//! The five promises, checked against what truly happened in the suite.
+//! The six promises, checked against what truly happened in the suite.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use dispatch::Plan;
+use dispatch::PlannedSweep;
 use itertools::Itertools;
 use placement::rules::seconds;
 use placement::{Action, AgentId, CardRef, Decision, Detail, Status, Time};
@@ -20,13 +20,40 @@ const LOOK_EVERY_SECONDS: u64 = 12;
 /// How often a prompt agent polls.
 const POLL: Duration = seconds(5);
 
-/// Lets the dispatchers recover from the storm that has just ended, and says what they got wrong.
-pub async fn broken(rig: &Rig, people: &People) -> Vec<String> {
-    let in_storm = rig.decisions_where("").await;
+/// What was seen as the dispatchers recovered from a storm.
+pub struct Recovery {
+    in_storm: Vec<Decision>,
+    settled: Vec<Decision>,
+    neglected: Vec<String>,
+}
+
+/// Lets the dispatchers recover from the storm that has just ended.
+pub async fn recover(rig: &Rig) -> Recovery {
+    let in_storm = rig.decisions_where("candidates=none").await;
     wait(RECOVERY_SECONDS - WATCH_SECONDS).await;
     let neglected = neglected_cards(rig).await;
+    let settled = rig.decisions_where("candidates=none").await;
+    Recovery {
+        in_storm,
+        settled,
+        neglected,
+    }
+}
+
+/// Says what the dispatchers got wrong. `silent_stalls` are the breaches of promise 6.
+pub async fn broken(
+    rig: &Rig,
+    people: &People,
+    recovery: Recovery,
+    silent_stalls: Vec<String>,
+) -> Vec<String> {
+    let Recovery {
+        in_storm,
+        settled,
+        neglected,
+    } = recovery;
     let miscounted = miscounted_agents(rig).await;
-    let decisions = rig.decisions_where("").await;
+    let decisions = rig.decisions_where("candidates=none").await;
 
     let world = rig.world();
     let doubles = world
@@ -41,13 +68,14 @@ pub async fn broken(rig: &Rig, people: &People) -> Vec<String> {
         ),
         (
             "3, every choice settles, once",
-            [badly_settled(&in_storm, &decisions), miscounted].concat(),
+            [badly_settled(&in_storm, &settled), miscounted].concat(),
         ),
         (
             "4, no unjust blame",
             unjust_blame(&world, people, &decisions),
         ),
         ("5, every ready card is attended to", neglected),
+        ("6, a stall is listed as a problem", silent_stalls),
         ("of no panic", log::lines_with("panicked")),
     ];
     let named = |(promise, breaches): (_, Vec<String>)| {
@@ -117,9 +145,9 @@ async fn miscounted_agents(rig: &Rig) -> Vec<String> {
         .iter()
         .map(|member| member.id.clone())
         .collect_vec();
-    let before = rig.decisions_where("").await;
+    let before = rig.decisions_where("candidates=none").await;
     let agents = rig.dispatcher().store.agents(&ids).await.unwrap();
-    let after = rig.decisions_where("").await;
+    let after = rig.decisions_where("candidates=none").await;
     let mut breaches = Vec::new();
     for id in &ids {
         let counted = |decisions: &[Decision]| {
@@ -143,7 +171,8 @@ async fn miscounted_agents(rig: &Rig) -> Vec<String> {
     breaches
 }
 
-/// Blame needs a hold that was live for a whole poll, and a moment in it when the agent was ready and had room.
+/// Blame needs a hold that was live for a whole poll, and a moment in it when the agent was ready, had room
+/// and was not resting after an outage.
 /// An agent that polls promptly and was always ready comes whenever it can, so it is never to blame.
 fn unjust_blame(world: &World, people: &People, decisions: &[Decision]) -> Vec<String> {
     let is_just = |decision: &Decision| {
@@ -157,14 +186,29 @@ fn unjust_blame(world: &World, people: &People, decisions: &[Decision]) -> Vec<S
                 .filter(|run| run.agent == *agent && run.card.board_id == decision.board_id);
             runs.any(|run| run.started_at <= time && run.end.is_none_or(|(end, _)| time < end))
         };
+        // An agent whose poll met an outage of SuperPipeline does not poll again until its rest is over.
+        let is_in_outage = |time| {
+            world
+                .outages()
+                .iter()
+                .any(|it| it.from <= time && it.to.is_none_or(|to| time < to))
+        };
+        let is_kept_away_at = |time| {
+            let mut rests = world
+                .rests()
+                .iter()
+                .filter(|rest| rest.agent == *agent && rest.board == decision.board_id);
+            is_in_outage(time)
+                || rests.any(|rest| is_in_outage(rest.from) && (rest.from..rest.to).contains(&time))
+        };
         let could_claim = |span: &HoldSpan| {
             let moments = (span.from.as_millis()..span.to.as_millis())
                 .step_by(10)
                 .map(Time::from_millis);
             span.to.since(span.from) >= POLL
-                && moments
-                    .into_iter()
-                    .any(|it| people.was_ready(agent, it) && !is_busy_at(it))
+                && moments.into_iter().any(|it| {
+                    people.was_ready(agent, it) && !is_busy_at(it) && !is_kept_away_at(it)
+                })
         };
         let until = decision
             .reservation
@@ -228,7 +272,7 @@ async fn unattended_cards(rig: &Rig) -> BTreeSet<(CardRef, Time)> {
         {
             let has_reason = states
                 .get(&card.id.card_id)
-                .is_some_and(|state| state.standing.is_some());
+                .is_some_and(|state| state.has_reason());
             if world.holder(&card.id).is_none() && (!has_reason || would_hold(&plan, &card.id)) {
                 unattended.insert((card.id.clone(), card.state_since));
             }
@@ -237,7 +281,7 @@ async fn unattended_cards(rig: &Rig) -> BTreeSet<(CardRef, Time)> {
     unattended
 }
 
-fn would_hold(plan: &Plan, card: &CardRef) -> bool {
+fn would_hold(plan: &PlannedSweep, card: &CardRef) -> bool {
     plan.cards
         .iter()
         .any(|step| step.card == *card && matches!(step.action, Action::Hold { .. }))

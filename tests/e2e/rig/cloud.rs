@@ -39,6 +39,14 @@ impl AwsCall {
         WRITES.contains(&self.operation.as_str())
     }
 
+    /// Whether it writes anything but a count of requests, or the item by which `doctor` tries a write.
+    pub fn changes_anything(&self) -> bool {
+        let is_bookkeeping = ["workspace#budget#", "workspace#write-probe"]
+            .iter()
+            .any(|key| self.body.contains(key));
+        self.sends_messages() || self.writes_table() && !is_bookkeeping
+    }
+
     pub fn sends_messages(&self) -> bool {
         self.operation == "SendMessageBatch"
     }

@@ -341,7 +341,7 @@ fn in_short(decision: &Decision) -> String {
                     .filter(|&by| decision.chosen.as_ref() != Some(by))
                     .map(ToString::to_string),
             );
-            words.extend(outcome.detail.map(|detail| detail.to_string()));
+            words.extend(outcome.case().map(|detail| detail.to_string()));
         }
     }
     words.join(" ")

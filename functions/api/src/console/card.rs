@@ -26,6 +26,7 @@ pub(super) fn sentence(words: &str) -> String {
 pub(super) fn reason_tone(reason: NoChoice) -> Tone {
     match reason {
         NoChoice::NoneEligible | NoChoice::NoCandidates => Tone::Bad,
+        NoChoice::Unknown => Tone::Plain,
         NoChoice::OneCandidate | NoChoice::AnyMatch => Tone::Plain,
     }
 }
@@ -41,6 +42,7 @@ fn outcome(decision: &Decision) -> (Tone, String) {
     let tone = match outcome.status {
         Status::Claimed => Tone::Good,
         Status::Expired | Status::NotReserved => Tone::Bad,
+        Status::Unknown => Tone::Plain,
         Status::ClaimedByOther | Status::Superseded => Tone::Plain,
     };
     (tone, outcome.status.to_string())
@@ -73,7 +75,7 @@ fn rung(
             @if let Some(code) = &decision.reservation_refused { " · refused with " code { (code) } }
             @if let Some(yielded) = &decision.yielded { " · gave up " code { (yielded.agent_id) } " for " (card_link(&yielded.to, "")) }
             @if let Some(outcome) = &decision.outcome {
-                @if let Some(detail) = outcome.detail { " · " (detail) }
+                @if let Some(detail) = outcome.case() { " · " (detail) }
                 @if let Some(agent) = &outcome.by { " · claimed by " code { (agent) } }
                 @if let Some(at) = outcome.at { " · settled after " (length(at.since(decision.created_at))) }
             }
@@ -107,7 +109,11 @@ pub(super) async fn page(api: &Api, card: CardRef) -> Content {
         ..Listing::default()
     };
     let (why, decided, names) = futures::join!(
-        crate::explain::why(api, &card),
+        async {
+            crate::explain::why(api, &card)
+                .await
+                .map(|explanation| explanation.why)
+        },
         api.store().decision_page(listing, DECISIONS_SHOWN),
         BoardNames::read(api),
     );

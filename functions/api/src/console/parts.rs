@@ -22,11 +22,11 @@ impl BoardNames {
             .into_iter()
             .map(|board| board.board_id)
             .collect();
-        let notes = api.store().notes(&ids).await?;
+        let caches = api.store().caches(&ids).await?;
         Ok(Self(
-            notes
+            caches
                 .into_iter()
-                .filter_map(|(board, note)| Some((board, note.name?)))
+                .filter_map(|(board, cache)| Some((board, cache.name?)))
                 .collect(),
         ))
     }

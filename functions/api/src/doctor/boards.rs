@@ -5,25 +5,52 @@ use std::time::Duration;
 use dispatch::Dispatcher;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use placement::{BoardId, CardRef, DecisionId, Hold};
+use placement::{BoardId, Card, CardRef, DecisionId, Hold};
 use suite::{Keep, Suite, SuiteError};
 use wire::doctor::Check;
 
-use super::{Finding, Trouble, check};
+use super::finding::{Finding, Trouble, check, some_of};
 
 const BOARDS_IN_FLIGHT: usize = 16;
-/// Leaves time to look the holds up.
-const READ_WITHIN: Duration = Duration::from_secs(15);
+/// Leaves time to look the holds up, and for a read of eligibility.
+const READ_WITHIN: Duration = Duration::from_secs(12);
 
 type Held = Vec<(CardRef, Hold)>;
 
-async fn holds_on(suite: &Suite, board_id: BoardId) -> (BoardId, Result<Held, SuiteError>) {
-    let held = |card: placement::Card| Some((CardRef::new(&board_id, &card.id), card.hold?));
-    let holds = suite
-        .board(&board_id, &Keep::live())
+struct BoardRead {
+    held: Held,
+    /// Any one of its cards.
+    sample: Option<CardRef>,
+}
+
+async fn read_board(suite: &Suite, board_id: BoardId) -> Result<BoardRead, (SuiteError, BoardId)> {
+    let keep = Keep {
+        past: 1,
+        ..Keep::live()
+    };
+    let board = suite
+        .board(&board_id, &keep)
         .await
-        .map(|board| board.cards.into_iter().filter_map(held).collect());
-    (board_id, holds)
+        .map_err(|error| (error, board_id.clone()))?;
+    let at = |card: &Card| CardRef::new(&board_id, &card.id);
+    let held = |card: &Card| Some((at(card), card.hold.clone()?));
+    Ok(BoardRead {
+        held: board.cards.iter().filter_map(held).collect(),
+        sample: board.cards.iter().chain(&board.past).next().map(at),
+    })
+}
+
+/// With no card to ask about, an answer that there is no such card still shows that the route and the scope work.
+async fn eligibility(suite: &Suite, samples: Vec<CardRef>, board: &BoardId) -> Finding {
+    let card = samples
+        .into_iter()
+        .min()
+        .unwrap_or_else(|| CardRef::new(board, &0.into()));
+    match suite.eligibility(&card).await {
+        Ok(answer) => Ok(format!("{} agents", answer.agents.len())),
+        Err(error) if error.is_gone() => Ok("answers".to_owned()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub(super) async fn checks(dispatcher: &Dispatcher) -> Vec<Check> {
@@ -36,20 +63,18 @@ pub(super) async fn checks(dispatcher: &Dispatcher) -> Vec<Check> {
         Err(error) => return vec![check("boards", Err(error.into()))],
     };
     let opted_in = boards.len();
+    let any_board = boards.first().cloned().unwrap_or_else(|| 0.into());
     let reads = stream::iter(boards)
-        .map(|id| holds_on(&dispatcher.suite, id))
+        .map(|id| read_board(&dispatcher.suite, id))
         .buffer_unordered(BOARDS_IN_FLIGHT);
     let reads: Vec<_> = reads
         .take_until(tokio::time::sleep(READ_WITHIN))
         .collect()
         .await;
     let late = opted_in - reads.len();
-    let (held, unread): (Vec<Held>, Vec<_>) = reads
-        .into_iter()
-        .map(|(id, holds)| holds.map_err(|error| (error, id)))
-        .partition_result();
+    let (read, unread): (Vec<BoardRead>, Vec<_>) = reads.into_iter().partition_result();
 
-    let found = format!("read {} of {opted_in} opted in", held.len());
+    let found = format!("read {} of {opted_in} opted in", read.len());
     let cure = format!(
         "{late} gave no answer within {READ_WITHIN:?}: `superdispatch status` shows their last read."
     );
@@ -62,10 +87,19 @@ pub(super) async fn checks(dispatcher: &Dispatcher) -> Vec<Check> {
         },
     )];
     checks.extend(by_cause(unread));
-    checks.push(check(
-        "one dispatcher",
-        only_our_holds(dispatcher, held.concat()).await,
-    ));
+    let samples = read
+        .iter()
+        .filter_map(|board| board.sample.clone())
+        .collect();
+    let held = read.into_iter().flat_map(|board| board.held).collect();
+    let (eligibility, holds) = futures::join!(
+        eligibility(&dispatcher.suite, samples, &any_board),
+        only_our_holds(dispatcher, held)
+    );
+    checks.extend([
+        check("eligibility", eligibility),
+        check("one dispatcher", holds),
+    ]);
     checks
 }
 
@@ -90,17 +124,6 @@ fn by_cause(unread: Vec<(SuiteError, BoardId)>) -> impl Iterator<Item = Check> {
             };
             check("unread boards", Err(trouble(found, error.cure())))
         })
-}
-
-fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
-    const NAMED: usize = 3;
-    let more = names.len().saturating_sub(NAMED);
-    let named = names.sorted().take(NAMED).join(", ");
-    if more == 0 {
-        named
-    } else {
-        format!("{named} and {more} more")
-    }
 }
 
 /// A decision is recorded before its hold is asked for, so a hold of ours always has one in the table.

@@ -4,10 +4,11 @@ use aws::Queue;
 use dispatch::Dispatcher;
 use serde::Serialize;
 
-use super::{Finding, Trouble};
+use itertools::Itertools;
+use wire::doctor::Check;
+use wire::problems::Problem;
 
-/// This many sweeps may be missed before it is worth a word.
-const SWEEPS_MISSED: u32 = 4;
+use super::finding::{Finding, Trouble, check, some_of};
 
 pub(super) async fn table(dispatcher: &Dispatcher) -> Finding {
     let format = dispatcher.store.read_format().await?;
@@ -27,19 +28,39 @@ pub(super) async fn queue<M: Serialize>(queue: &Queue<M>) -> Finding {
     Ok(format!("{depth} waiting"))
 }
 
-/// Only ever a warning: a release must be able to replace a sweep that is broken.
-pub(super) async fn sweep(dispatcher: &Dispatcher) -> Finding {
-    let cure = "If this lasts, see that the sweep's schedule is enabled, and read the sweep's log.";
-    let last = dispatcher
-        .store
-        .last_sweep()
-        .await?
-        .ok_or_else(|| Trouble::warning("none has run yet", cure))?;
-    let age = dispatcher.effects.clock.now().since(last.at);
-    let found = format!("{} s ago, by release {}", age.as_secs(), last.release);
-    if age > dispatcher.settings.pass.sweep_every * SWEEPS_MISSED {
-        Err(Trouble::warning(found, cure))
-    } else {
-        Ok(found)
+pub(super) async fn table_write(dispatcher: &Dispatcher) -> Finding {
+    let cure = "Nothing can be placed. See that this role may call dynamodb:PutItem on the table, and that the table is not throttled. Under `serve`, see that the data folder's disk has room.";
+    let written = dispatcher.store.probe_write(dispatcher.now()).await;
+    written.map_err(|error| Trouble::failure(error, cure))?;
+    Ok("writable".to_owned())
+}
+
+/// Only ever warnings: a stall must not block the release that mends it.
+pub(super) async fn problems(dispatcher: &Dispatcher) -> Vec<Check> {
+    let problems = match dispatcher.overview().await {
+        Ok(overview) => overview.problems,
+        Err(error) => return vec![check("problems", Err(error.into()))],
+    };
+    if problems.is_empty() {
+        return vec![check("problems", Ok("none".to_owned()))];
     }
+    let warning = |first: &Problem| {
+        let alike = problems
+            .iter()
+            .filter(|problem| problem.cause == first.cause);
+        let boards = alike
+            .filter_map(|problem| problem.board_id.as_ref())
+            .map(ToString::to_string)
+            .collect_vec();
+        let found = match boards.is_empty() {
+            true => first.cause.clone(),
+            false => format!("{}, for {}", first.cause, some_of(boards.into_iter())),
+        };
+        check("problems", Err(Trouble::warning(found, &first.cure)))
+    };
+    problems
+        .iter()
+        .unique_by(|problem| &problem.cause)
+        .map(warning)
+        .collect()
 }

@@ -3,7 +3,7 @@
 use placement::{BoardId, Needs, Owner, Stage, Time};
 use suite::Suite;
 
-use super::{Finding, Trouble};
+use super::finding::{Finding, Trouble};
 
 const RESERVE_SCOPE: &str = "dispatch:reserve";
 

@@ -83,7 +83,7 @@ pub(super) fn outcome(decision: &Decision) -> String {
         .map(ToString::to_string);
     let cause = by
         .or(decision.reservation_refused.clone())
-        .or(outcome.detail.map(|detail| detail.to_string()));
+        .or(outcome.case().map(|detail| detail.to_string()));
     cause.map_or(outcome.status.to_string(), |cause| {
         format!("{} ({cause})", outcome.status)
     })

@@ -188,7 +188,7 @@ impl Story {
                 "hold ended",
                 format!(
                     "{card} for {agent}: {status}, {}",
-                    output::or_dash(outcome.detail)
+                    output::or_dash(outcome.case())
                 ),
             ),
         };

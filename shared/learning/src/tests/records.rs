@@ -59,6 +59,7 @@ pub fn candidates(eligible: &[(AgentId, Terms)], rejected: &[(AgentId, Filter)])
 pub fn decision(number: u32, chosen: &AgentId, status: Status, by: Option<&AgentId>) -> Decision {
     let created_at = NOON + placement::rules::seconds(number);
     let outcome = Outcome {
+        exact_detail: None,
         status,
         by: by.cloned(),
         at: Some(created_at),

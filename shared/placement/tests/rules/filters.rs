@@ -47,6 +47,7 @@ fn leased_until(scene: &mut Scene, until: Time) {
         state.lease = Some(Lease {
             decision: None,
             card: card_ref(2, 2),
+            order: None,
             until,
         })
     });

@@ -235,10 +235,10 @@ fn a_read_that_shows_the_hold_ends_the_doubt() {
     let state = &scene.pass_at(8).snapshot.cards[&card_ref(1, 1)].state;
     assert_eq!(
         (
-            &state.doubt,
+            state.doubt(),
             state.current_hold().map(|open| open.agent.as_str())
         ),
-        (&None, Some("a"))
+        (None, Some("a"))
     );
 }
 
@@ -301,6 +301,7 @@ fn settling_late_leaves_the_agents_next_lease_alone() {
         decision: Some(99.into()),
         card: card_ref(2, 2),
         until: START + seconds(500),
+        order: None,
     };
     scene.state_of("a").lease = Some(next.clone());
     scene.claim("a");

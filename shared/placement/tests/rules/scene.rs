@@ -49,6 +49,7 @@ pub struct Scene {
     pub worth: Option<Usd>,
     pub has_no_policy: bool,
     pub placing: bool,
+    pub last_outage: Option<Time>,
     pub cards: BTreeMap<CardRef, Card>,
     pub runs: Vec<Run>,
     /// What the next writes are answered, before they are all granted.
@@ -100,19 +101,18 @@ impl Scene {
             worth: None,
             has_no_policy: false,
             placing: true,
+            last_outage: None,
             cards: BTreeMap::new(),
             runs: Vec::new(),
             answers: Vec::new(),
-            snapshot: Snapshot {
-                agents: names
-                    .iter()
-                    .map(|&name| (name.into(), AgentState::default()))
-                    .collect(),
-                ..Snapshot::default()
-            },
+            snapshot: Snapshot::default(),
             decisions: Vec::new(),
             sent: Vec::new(),
         };
+        scene.snapshot.agents = names
+            .iter()
+            .map(|&name| (name.into(), AgentState::default()))
+            .collect();
         scene.add_card(1, 1);
         scene
     }
@@ -137,6 +137,7 @@ impl Scene {
             current_run: None,
             grant: None,
             held_back: false,
+            in_window: false,
             hold: None,
         };
         self.cards.entry(card_ref(board, id)).or_insert(card)
@@ -241,19 +242,24 @@ impl Scene {
                 requires: None,
                 needs: self.needs.clone(),
             };
+            let state = self
+                .snapshot
+                .cards
+                .remove(&at)
+                .map(|seen| seen.state)
+                .unwrap_or_default();
+            let not_ready = card.not_ready(Some(&stage));
             let seen = CardSnapshot {
-                state: self
-                    .snapshot
-                    .cards
-                    .remove(&at)
-                    .map(|seen| seen.state)
-                    .unwrap_or_default(),
-                read_at: self.now,
                 placing: self.placing,
-                not_ready: card.not_ready(Some(&stage)),
+                last_outage: self.last_outage,
                 pool: Some(self.pool(&card, &stage)),
                 runs: Some(self.runs.clone()),
-                observation: Observation::Seen(Box::new(card)),
+                ..CardSnapshot::new(
+                    state,
+                    Observation::Seen(Box::new(card)),
+                    not_ready,
+                    self.now,
+                )
             };
             self.snapshot.cards.insert(at, seen);
         }
@@ -315,7 +321,8 @@ impl Scene {
     pub fn pass_at(&mut self, elapsed: u32) -> &mut Self {
         self.now = START + seconds(elapsed);
         self.read();
-        for card in self.cards.clone().keys() {
+        let changes = self.snapshot.decide(&Formula, self.now);
+        for card in &changes.settling {
             self.commit(self.snapshot.settle(card, self.now));
             assert_eq!(
                 self.snapshot.settle(card, self.now),
@@ -323,14 +330,12 @@ impl Scene {
                 "settling twice changes something"
             );
         }
-        let plan = self.snapshot.plan(&Formula, self.now);
-        for step in &plan.steps {
-            self.commit(plan.enact(
-                &self.snapshot,
-                step,
-                DecisionId::from(self.decisions.len() as u128),
-                self.now,
-            ));
+        for card in &changes.giving_way {
+            self.commit(self.snapshot.give_way(card, self.now));
+        }
+        for step in changes.steps() {
+            let id = DecisionId::from(self.decisions.len() as u128);
+            self.commit(changes.plan.enact(&self.snapshot, step, id, self.now));
         }
         self
     }
@@ -367,7 +372,7 @@ impl Scene {
                     .and_then(|outcome| outcome.by.as_ref())
                     .map(|by| format!("({by})")),
                 outcome
-                    .and_then(|outcome| outcome.detail)
+                    .and_then(Outcome::case)
                     .map(|detail| format!("({detail})")),
             ];
             words.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -1,12 +1,12 @@
 //! The real planner, with maps for its table and the world for its suite.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use placement::{
-    AgentId, AgentState, Answer, CardRef, CardSnapshot, CardState, Change, Formula, Observation,
-    Outgoing, Pool, Rules, Signals, Snapshot, Time, Usd, Version,
+    AgentId, AgentState, Answer, BoardId, CardRef, CardSnapshot, CardState, Change, Formula,
+    Observation, Outgoing, Pool, Rules, Signals, Snapshot, Time, Usd, Version, WaitQueues,
 };
 
 use super::Scenario;
@@ -24,42 +24,26 @@ pub(super) struct Planner {
     records: Records,
     cards: BTreeMap<CardRef, CardState>,
     agents: HashMap<AgentId, AgentState>,
+    queues: BTreeMap<BoardId, WaitQueues>,
     decisions_made: u128,
 }
 
 impl Placer for Planner {
     fn sweep(&mut self, world: &mut World) -> Vec<(Time, CardRef)> {
         self.records.count(world, &self.rules);
-        let waiting = world
-            .boards()
-            .iter()
-            .flat_map(|board| world.waiting(&board.id));
+        let boards = world.boards().iter();
+        let waiting = boards.flat_map(|board| world.waiting(&board.id));
         let cards = waiting
             .map(|card| &card.id)
             .chain(self.cards.keys())
             .cloned()
             .collect();
+        self.queues.clear();
         self.pass(world, cards)
     }
 
-    /// As in the dispatcher, the cards that already wait compete for any agent that has come free.
     fn pass_over(&mut self, world: &mut World, card: &CardRef) -> Vec<(Time, CardRef)> {
-        let is_free =
-            |member: &crate::Member| member.in_flight() < member.agent.concurrency as usize;
-        let mut cards = vec![card.clone()];
-        if world.card(card).is_waiting() && world.pullers(&card.board_id).any(is_free) {
-            let rivals = self
-                .cards
-                .iter()
-                .filter(|(_, state)| state.waiting_since().is_some());
-            cards.extend(
-                rivals
-                    .map(|(rival, _)| rival)
-                    .filter(|rival| rival.board_id == card.board_id)
-                    .cloned(),
-            );
-        }
-        self.pass(world, cards)
+        self.pass(world, BTreeSet::from([card.clone()]))
     }
 }
 
@@ -71,24 +55,59 @@ impl Planner {
             records: Records::new(worth, opted_in_at),
             cards: BTreeMap::new(),
             agents: HashMap::new(),
+            queues: BTreeMap::new(),
             decisions_made: 0,
         }
     }
 
-    fn pass(&mut self, world: &mut World, cards: Vec<CardRef>) -> Vec<(Time, CardRef)> {
-        let (mut view, mut timers, now) = (self.read(world, cards), Vec::new(), world.now());
-        for card in view.cards.keys().cloned().collect::<Vec<_>>() {
-            let change = view.settle(&card, now);
-            commit(change, &mut view, world, &mut timers);
+    /// The dispatcher's loop, with no race to lose: read, decide, apply, until nothing more is to be read.
+    fn pass(&mut self, world: &mut World, mut to_read: BTreeSet<CardRef>) -> Vec<(Time, CardRef)> {
+        let now = world.now();
+        let mut snapshot = Snapshot::new(self.rules.clone());
+        snapshot.queues = std::mem::take(&mut self.queues);
+        let mut timers = Vec::new();
+        let plan = loop {
+            self.read(world, to_read, &mut snapshot);
+            let changes = snapshot.decide(&Formula, now);
+            for card in &changes.settling {
+                commit(
+                    snapshot.settle(card, now),
+                    &mut snapshot,
+                    world,
+                    &mut timers,
+                );
+            }
+            for card in &changes.giving_way {
+                commit(
+                    snapshot.give_way(card, now),
+                    &mut snapshot,
+                    world,
+                    &mut timers,
+                );
+            }
+            for step in changes.steps() {
+                self.decisions_made += 1;
+                let change = changes
+                    .plan
+                    .enact(&snapshot, step, self.decisions_made.into(), now);
+                commit(change, &mut snapshot, world, &mut timers);
+            }
+            snapshot.note_further_read(&changes);
+            to_read = changes.to_read;
+            to_read.extend(changes.giving_way);
+            if to_read.is_empty() {
+                break changes.plan;
+            }
+        };
+
+        self.queues = std::mem::take(&mut snapshot.queues);
+        let boards: BTreeSet<_> = snapshot.cards.keys().map(|card| &card.board_id).collect();
+        for board in boards {
+            let queues = self.queues.entry(board.clone()).or_default();
+            snapshot.update_queues(board, queues, &plan, false);
         }
-        let plan = view.plan(&Formula, now);
-        for step in &plan.steps {
-            self.decisions_made += 1;
-            let change = plan.enact(&view, step, self.decisions_made.into(), now);
-            commit(change, &mut view, world, &mut timers);
-        }
-        self.agents.extend(view.agents);
-        let states = view
+        self.agents.extend(snapshot.agents);
+        let states = snapshot
             .cards
             .into_iter()
             .map(|(card, seen)| (card, seen.state));
@@ -97,36 +116,31 @@ impl Planner {
         timers
     }
 
-    /// Moves the states that the pass needs into its view.
-    fn read(&mut self, world: &World, cards: Vec<CardRef>) -> Snapshot {
-        let mut view = Snapshot {
-            rules: self.rules.clone(),
-            ..Snapshot::default()
-        };
-        let (mut pools, mut agents) = (HashMap::<Lane, Arc<Pool>>::new(), Vec::new());
+    /// Moves the states that the pass needs into its snapshot.
+    fn read(&mut self, world: &World, cards: BTreeSet<CardRef>, snapshot: &mut Snapshot) {
+        let mut pools = HashMap::<Lane, Arc<Pool>>::new();
+        let mut agents = Vec::new();
         for id in cards {
-            if view.cards.contains_key(&id) {
-                continue;
-            }
-            let (card, stage) = (reads::card(world, &id), reads::stage(world, &id));
-            let state = self.cards.remove(&id).unwrap_or_default();
+            let card = reads::card(world, &id);
+            let stage = reads::stage(world, &id);
+            let read_earlier = snapshot.cards.remove(&id).map(|seen| seen.state);
+            let state = read_earlier
+                .or_else(|| self.cards.remove(&id))
+                .unwrap_or_default();
             agents.extend(
                 state
-                    .open
-                    .iter()
+                    .open()
                     .map(|open| &open.agent)
                     .chain(&card.last_agent)
                     .cloned(),
             );
-            let mut seen = CardSnapshot {
+            let not_ready = card.not_ready(Some(&stage));
+            let mut seen = CardSnapshot::new(
                 state,
-                not_ready: card.not_ready(Some(&stage)),
-                observation: Observation::Seen(Box::new(card)),
-                read_at: world.now(),
-                placing: true,
-                pool: None,
-                runs: None,
-            };
+                Observation::Seen(Box::new(card)),
+                not_ready,
+                world.now(),
+            );
             seen.runs = Some(reads::attempts(world, &id));
             if seen.needs_pool(world.now()) {
                 let pool = pools.entry((id.board_id.clone(), stage.key.clone()));
@@ -135,17 +149,15 @@ impl Planner {
                         .clone(),
                 );
             }
-            view.cards.insert(id, seen);
+            snapshot.cards.insert(id, seen);
         }
         for agent in agents
             .iter()
             .chain(pools.values().flat_map(|pool| pool.member_ids()))
         {
-            view.agents
-                .entry(agent.clone())
-                .or_insert_with(|| self.agents.remove(agent).unwrap_or_default());
+            let stored = || self.agents.remove(agent).unwrap_or_default();
+            snapshot.agents.entry(agent.clone()).or_insert_with(stored);
         }
-        view
     }
 
     fn pool(&mut self, world: &World, card: &CardRef, stage: &placement::Stage) -> Pool {
@@ -178,18 +190,18 @@ impl Planner {
 /// Stores a change, sends what it asks for, and stores the answer.
 fn commit(
     change: Option<Change>,
-    view: &mut Snapshot,
+    snapshot: &mut Snapshot,
     world: &mut World,
     timers: &mut Vec<(Time, CardRef)>,
 ) {
     let Some(change) = change else { return };
     // With one pass at a time, no version is ever compared.
-    view.apply(&change, Version::Written(0));
+    snapshot.apply(&change, Version::Written(0));
     timers.extend(change.timer.map(|at| (at, change.card.clone())));
     if let Some(outgoing) = &change.outgoing {
         let answer = send(world, &change.card, outgoing);
-        let answered = view.answered(&change.card, outgoing, &answer, world.now());
-        commit(answered, view, world, timers);
+        let answered = snapshot.answered(&change.card, outgoing, &answer, world.now());
+        commit(answered, snapshot, world, timers);
     }
 }
 

@@ -48,6 +48,7 @@ pub(super) fn card(world: &World, id: &CardRef) -> placement::Card {
             .map(|run| run.id.clone()),
         grant: None,
         held_back: false,
+        in_window: false,
         hold: world.hold_on(card).map(hold),
     }
 }

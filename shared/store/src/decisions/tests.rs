@@ -28,6 +28,7 @@ fn decision(chance: &Chance) -> Decision {
 
 fn settlement(status: Status) -> Settlement {
     let outcome = Outcome {
+        exact_detail: None,
         status,
         by: None,
         at: Some(START),

@@ -99,6 +99,7 @@ pub(super) struct CardRow {
     queued_grant: Option<Vec<PrincipalId>>,
     blocked_by: Option<Vec<IgnoredAny>>,
     open_child_count: Option<u32>,
+    placement_window_until: Option<IgnoredAny>,
     reservation: Option<Hold>,
 }
 
@@ -129,6 +130,7 @@ impl From<CardRow> for Card {
             current_run: row.current_run_id,
             grant: row.queued_grant,
             held_back: blocked || row.open_child_count.is_some_and(|count| count > 0),
+            in_window: row.placement_window_until.is_some(),
             hold: row.reservation,
         }
     }

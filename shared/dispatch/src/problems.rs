@@ -1,0 +1,249 @@
+//! The one list of problems: whatever stops or harms placing, and that a person may have to mend.
+//!
+//! It is made afresh from what passes have stored, so a problem ends by itself when its cause does.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use itertools::Itertools;
+use placement::rules::CLOCK_ALLOWANCE;
+use placement::{Board, BoardId, Stop, Time};
+use store::cache::BoardMemory;
+use store::health::{Closure, Dependency, Failure, RefusedDelivery};
+use store::{LastSweep, StoreError};
+use wire::problems::{Problem, ProblemKind};
+
+use crate::Dispatcher;
+use crate::monitor::LONGEST_REST;
+
+/// One lost event proves nothing, so events are missed only after this many cards.
+const UNANNOUNCED_CARDS: usize = 2;
+/// The relay tries a delivery again after 5 and 10 s.
+const EVENTS_MAY_LAG: Duration = Duration::from_secs(15);
+/// An older refusal says nothing of why events are missing now.
+const REFUSAL_COUNTS_FOR: Duration = Duration::from_mins(10);
+/// An idle board's last sweep is stored only every five minutes.
+const BOARD_UNSWEPT_AFTER: Duration = Duration::from_mins(6);
+
+/// How the dispatcher is doing, from the table alone.
+#[derive(Clone, Debug)]
+pub struct Overview {
+    pub now: Time,
+    /// Every board that is or was opted in.
+    pub boards: BTreeMap<BoardId, (Board, BoardMemory)>,
+    /// The pause of the whole workspace, which may have run out.
+    pub pause: Option<Stop>,
+    pub last_sweep: Option<LastSweep>,
+    /// The oldest first.
+    pub problems: Vec<Problem>,
+}
+
+impl Dispatcher {
+    pub async fn overview(&self) -> Result<Overview, StoreError> {
+        let store = &self.store;
+        let opening = async {
+            let ids = store
+                .boards()
+                .await?
+                .into_iter()
+                .map(|board| board.board_id)
+                .collect_vec();
+            store.opening(&ids, &[]).await
+        };
+        let (opening, last_sweep, last_event, refused) = futures::try_join!(
+            opening,
+            store.last_sweep(),
+            store.last_event(),
+            store.refused_delivery()
+        )?;
+        let now = self.now();
+        let is_placing = |board: &Board| board.is_placing(opening.pause.as_ref(), now);
+        let placing = opening
+            .boards
+            .values()
+            .filter(|(board, _)| is_placing(board))
+            .collect_vec();
+
+        let two_sweeps = 2 * self.settings.pass.sweep_every;
+        let stopped = sweeps_stopped(last_sweep.as_ref(), &placing, two_sweeps, now);
+        let mut problems = Vec::new();
+        for (board, memory) in opening.boards.values() {
+            // A board that is not placing can still have a window that will not close.
+            let matters =
+                |failure: &&Failure| is_placing(board) || failure.dependency == Dependency::Window;
+            problems.extend(
+                memory
+                    .health
+                    .failures
+                    .iter()
+                    .filter(matters)
+                    .filter_map(|failure| of_failure(board, failure)),
+            );
+        }
+        for (board, memory) in &placing {
+            problems.extend(no_candidates(board, memory));
+            if stopped.is_none() {
+                problems.extend(unswept(board, memory, two_sweeps, now));
+            }
+        }
+        problems.extend(stopped);
+        problems.extend(events_missing(&placing, last_event, refused, now));
+        problems.extend(hub_resting(opening.workspace.hub_rests_until, now));
+        problems.sort_by_key(|problem| problem.since);
+        let problems = problems
+            .into_iter()
+            .unique_by(|it| {
+                (
+                    it.kind,
+                    it.board_id.clone(),
+                    it.agent_id.clone(),
+                    it.cause.clone(),
+                )
+            })
+            .collect();
+        Ok(Overview {
+            now,
+            boards: opening.boards,
+            pause: opening.pause,
+            last_sweep,
+            problems,
+        })
+    }
+}
+
+fn of_failure(board: &Board, failure: &Failure) -> Option<Problem> {
+    let kind = match failure.dependency {
+        Dependency::Board | Dependency::CardRows => ProblemKind::BoardUnreadable,
+        Dependency::Cards | Dependency::Attempts => ProblemKind::CardsUnreadable,
+        Dependency::Eligibility => ProblemKind::EligibilityUnreadable,
+        Dependency::Roster => ProblemKind::RosterUnreadable,
+        Dependency::HubBudget => ProblemKind::OverBudget,
+        Dependency::Registry => ProblemKind::RegistryUnreadable,
+        Dependency::Loads => ProblemKind::LoadUnreadable,
+        Dependency::History(_) => ProblemKind::HistoryUnreadable,
+        Dependency::PolicyFor(..) => ProblemKind::PolicyUnreadable,
+        // The agents that it failed for are listed.
+        Dependency::Policy => return None,
+        Dependency::Holds => ProblemKind::HoldsFailing,
+        Dependency::Window => ProblemKind::WindowNotSet,
+        Dependency::Table => ProblemKind::TableFailing,
+        Dependency::SoleDispatcher => ProblemKind::SecondDispatcher,
+    };
+    let is_of_workspace = matches!(
+        kind,
+        ProblemKind::OverBudget | ProblemKind::RegistryUnreadable | ProblemKind::LoadUnreadable
+    );
+    Some(Problem {
+        board_id: (!is_of_workspace).then(|| board.board_id.clone()),
+        ..Problem::new(
+            kind,
+            failure.since,
+            &failure.fault.cause,
+            &failure.fault.cure,
+        )
+    })
+}
+
+/// A sweep records its end in the table, so this also shows a table that takes no writes.
+fn sweeps_stopped(
+    last: Option<&LastSweep>,
+    placing: &[&(Board, BoardMemory)],
+    two_sweeps: Duration,
+    now: Time,
+) -> Option<Problem> {
+    let first_opt_in = placing.iter().map(|(board, _)| board.created_at).min()?;
+    let since = last.map_or(first_opt_in, LastSweep::ended_at);
+    (now.since(since) > two_sweeps + CLOCK_ALLOWANCE).then(|| {
+        Problem::new(
+            ProblemKind::SweepsStopped,
+            since,
+            "sweeps are not finishing, or cannot write to the table",
+            "Run `superdispatch doctor`, which tries a write. If that passes, see that the sweep's schedule is enabled, and read its log.",
+        )
+    })
+}
+
+/// A large sweep runs in parts, and one of them may fail while the sweep goes on.
+fn unswept(
+    board: &Board,
+    memory: &BoardMemory,
+    two_sweeps: Duration,
+    now: Time,
+) -> Option<Problem> {
+    let since = memory
+        .cache
+        .swept_at
+        .or(memory.cache.stages.read_at())
+        .unwrap_or_default()
+        .max(board.updated_at);
+    let is_explained = !memory.health.failures.is_empty();
+    (now.since(since) > BOARD_UNSWEPT_AFTER + two_sweeps && !is_explained).then(|| Problem {
+        board_id: Some(board.board_id.clone()),
+        ..Problem::new(
+            ProblemKind::SweepsStopped,
+            since,
+            "sweeps do not reach this board",
+            "Read the sweep's log: its part of the sweep is failing, or running out of time.",
+        )
+    })
+}
+
+fn no_candidates(board: &Board, memory: &BoardMemory) -> Option<Problem> {
+    let (Closure::FewCandidates, since) = memory.window.closed? else {
+        return None;
+    };
+    let has_nobody = memory.cache.roster.last()?.iter().all(|row| !row.enabled)
+        && memory.cache.members.is_empty();
+    has_nobody.then(|| Problem {
+        board_id: Some(board.board_id.clone()),
+        ..Problem::new(
+            ProblemKind::NoCandidates,
+            since,
+            "the board's roster has no enabled agent",
+            "Add agents to the board's roster in AgentPod, or opt the board out.",
+        )
+    })
+}
+
+/// Anyone can have a delivery refused, so a refusal only refines the cause.
+fn events_missing(
+    placing: &[&(Board, BoardMemory)],
+    last_event: Option<Time>,
+    refused: Option<RefusedDelivery>,
+    now: Time,
+) -> Option<Problem> {
+    let found = placing
+        .iter()
+        .filter_map(|(_, memory)| memory.window.unannounced);
+    let found = found
+        .filter(|found| Some(found.since) > last_event)
+        .collect_vec();
+    let since = found.iter().map(|found| found.since).min()?;
+    let cards: usize = found.iter().map(|found| found.cards).sum();
+    if cards < UNANNOUNCED_CARDS || now.since(since) < EVENTS_MAY_LAG {
+        return None;
+    }
+    let missing = "cards become ready and no card.ready event comes from the relay, so most are pulled without being placed";
+    let (cause, cure) = match refused.filter(|refused| now.since(refused.at) < REFUSAL_COUNTS_FOR) {
+        Some(refused) => (
+            format!("{missing}; deliveries are being refused: {}", refused.cause),
+            "Set TREATY_RELAY_DELIVERY_SECRET to the secret of the relay's subscriber.",
+        ),
+        None => (
+            missing.to_owned(),
+            "Point a subscriber of the event relay at /v1/relay/events. If there is one, read the logs of relay and card-ready.",
+        ),
+    };
+    Some(Problem::new(ProblemKind::EventsMissing, since, cause, cure))
+}
+
+fn hub_resting(until: Time, now: Time) -> Option<Problem> {
+    (now < until && until <= now + LONGEST_REST + CLOCK_ALLOWANCE).then(|| {
+        Problem::new(
+            ProblemKind::RateLimited,
+            until - LONGEST_REST,
+            "AgentPod has asked us to wait, so no roster is read for up to a minute",
+            "If this lasts, see what else is calling AgentPod, and its logs.",
+        )
+    })
+}
