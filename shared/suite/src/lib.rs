@@ -28,6 +28,7 @@ pub use error::{MAX_SNAPSHOT_BYTES, Product, SuiteError};
 pub use pipeline::{BoardName, Keep};
 
 use crate::accounts::Accounts;
+use crate::pipeline::EligibilityReader;
 use crate::tokens::{Authorised, locked};
 
 /// The whole suite. Clones share their tokens.
@@ -39,6 +40,7 @@ pub struct Suite {
     accounts: Arc<Accounts>,
     /// Whom SuperPipeline last named as the maker of a hold that we asked for.
     reserved_by: Arc<Mutex<Option<PrincipalId>>>,
+    eligibility: Arc<EligibilityReader>,
     clock: Clock,
 }
 
@@ -56,6 +58,7 @@ impl Suite {
                 .map(|service| client(Product::SuperWitness, service)),
             accounts,
             reserved_by: Arc::default(),
+            eligibility: Arc::default(),
             clock: effects.clock,
         }
     }

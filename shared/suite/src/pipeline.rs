@@ -10,7 +10,7 @@ use placement::{AgentId, BoardId, Card, CardRef, DirectLoad, Eligibility, Time};
 use serde::{Deserialize, Serialize};
 
 pub use self::board::Keep;
-use self::eligibility::EligibilityBody;
+pub(crate) use self::eligibility::EligibilityReader;
 use self::snapshot::CardRow;
 use crate::call::Call;
 use crate::lenient::{Agents, Rows, or_none};
@@ -90,7 +90,7 @@ impl Suite {
                 card_path(card, "/eligibility"),
             ))
             .await?;
-        let eligibility = Eligibility::from(reply.json::<EligibilityBody>()?);
+        let eligibility = self.eligibility.read(reply.json()?);
         match eligibility.agents.len() {
             ..=MAX_AGENTS => Ok(eligibility),
             count => Err(reply.past_limit(format!("{count} agents, of at most {MAX_AGENTS}"))),
