@@ -1,10 +1,12 @@
 //! DynamoDB's JSON protocol, answered by dynoxide.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use dynoxide::Database;
+use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
 use dynoxide::errors::DynoxideError;
 use effects::{Request, Response, TransportError};
 use http::StatusCode;
@@ -14,6 +16,7 @@ use tokio::sync::oneshot;
 
 use crate::data_dir::Opened;
 use crate::group_commit::{self, Pending};
+use crate::idempotency::Applied;
 use crate::target;
 
 const EXPIRE_EVERY: Duration = Duration::from_mins(10);
@@ -33,14 +36,15 @@ type Job = (Request, oneshot::Sender<Response>);
 #[derive(Clone)]
 pub enum Dynamo {
     /// The caller's: virtual time stands still meanwhile, and calls land in a repeatable order.
-    InMemory(Database),
+    InMemory(Database, Arc<Mutex<Applied>>),
     /// Its own, since a write waits for the disk.
     OnFile(mpsc::Sender<Job>),
 }
 
 impl Dynamo {
     pub fn in_memory() -> Self {
-        Self::InMemory(Database::memory().expect("SQLite is bundled, and needs only memory"))
+        let database = Database::memory().expect("SQLite is bundled, and needs only memory");
+        Self::InMemory(database, Arc::default())
     }
 
     pub fn on_file(opened: Opened) -> Self {
@@ -51,10 +55,11 @@ impl Dynamo {
 
     pub async fn answer(&self, request: Request) -> Result<Response, TransportError> {
         match self {
-            Self::InMemory(database) => {
+            Self::InMemory(database, applied) => {
                 // Without this, callers that race would run one after the other.
                 tokio::task::yield_now().await;
-                Ok(answer(database, &request))
+                let mut applied = applied.lock().unwrap_or_else(PoisonError::into_inner);
+                Ok(answer(database, &mut applied, &request))
             }
             Self::OnFile(jobs) => {
                 let stopped = || TransportError("the embedded DynamoDB has stopped".to_owned());
@@ -76,12 +81,13 @@ impl fmt::Debug for Dynamo {
 fn work(opened: &Opened, jobs: &mpsc::Receiver<Job>) {
     let log = opened.log.clone();
     let answers = group_commit::start(move || log.sync_data());
+    let mut applied = Applied::default();
     let mut expired_at = Instant::now();
     loop {
         match jobs.recv_timeout(EXPIRE_EVERY) {
             Ok((request, reply)) => {
                 let pending = Pending {
-                    answer: answer(&opened.database, &request),
+                    answer: answer(&opened.database, &mut applied, &request),
                     reply,
                     wrote: !READS.contains(&target(&request).1),
                 };
@@ -105,7 +111,7 @@ fn work(opened: &Opened, jobs: &mpsc::Receiver<Job>) {
     }
 }
 
-fn answer(database: &Database, request: &Request) -> Response {
+fn answer(database: &Database, applied: &mut Applied, request: &Request) -> Response {
     let body = request.body();
     let result = match target(request).1 {
         "BatchGetItem" => call(body, |input| database.batch_get_item(input)),
@@ -118,7 +124,7 @@ fn answer(database: &Database, request: &Request) -> Response {
         "Query" => call(body, |input| database.query(input)),
         "Scan" => call(body, |input| database.scan(input)),
         "TransactGetItems" => call(body, |input| database.transact_get_items(input)),
-        "TransactWriteItems" => call(body, |input| database.transact_write_items(input)),
+        "TransactWriteItems" => transact(database, applied, body),
         "UpdateItem" => call(body, |input| database.update_item(input)),
         "UpdateTimeToLive" => call(body, |input| database.update_time_to_live(input)),
         other => Err(DynoxideError::ValidationException(format!(
@@ -134,11 +140,24 @@ fn answer(database: &Database, request: &Request) -> Response {
     answer
 }
 
+fn transact(database: &Database, applied: &mut Applied, body: &[u8]) -> dynoxide::Result<String> {
+    let mut input: TransactWriteItemsRequest = serde_json::from_slice(body).map_err(invalid)?;
+    let token = input.client_request_token.take();
+    let apply = || serde_json::to_string(&database.transact_write_items(input)?).map_err(invalid);
+    match token {
+        Some(token) => applied.once(token, Instant::now(), apply),
+        None => apply(),
+    }
+}
+
 fn call<Input: DeserializeOwned, Output: Serialize>(
     body: &[u8],
     operation: impl FnOnce(Input) -> dynoxide::Result<Output>,
 ) -> dynoxide::Result<String> {
-    let invalid = |error: serde_json::Error| DynoxideError::ValidationException(error.to_string());
     serde_json::to_string(&operation(serde_json::from_slice(body).map_err(invalid)?)?)
         .map_err(invalid)
+}
+
+fn invalid(error: serde_json::Error) -> DynoxideError {
+    DynoxideError::ValidationException(error.to_string())
 }

@@ -6,6 +6,7 @@
 mod data_dir;
 mod dynamo;
 mod group_commit;
+mod idempotency;
 mod message_groups;
 mod sqs;
 mod target;
