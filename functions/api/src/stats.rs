@@ -25,9 +25,10 @@ pub(crate) fn routes() -> Routes {
 }
 
 fn percentiles(counters: &Counters, span: Span) -> Option<Percentiles> {
-    let at = |percent| Some(counters.percentile(span, percent)?.as_millis() as u64);
+    let histogram = counters.histogram(span);
+    let at = |percent| Some(histogram.percentile(percent)?.as_millis() as u64);
     Some(Percentiles {
-        count: counters.samples(span),
+        count: histogram.samples(),
         p50_ms: at(50)?,
         p90_ms: at(90)?,
         p99_ms: at(99)?,

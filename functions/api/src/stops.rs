@@ -15,7 +15,7 @@ use crate::{Answer, Api, ApiError, Routes};
 
 const MAX_NOTE_CHARS: usize = 500;
 const MAX_AGENT_ID_BYTES: usize = 200;
-const BOARDS_IN_FLIGHT: usize = 16;
+const BOARDS_IN_FLIGHT: usize = 64;
 /// Boards that are not reached in this time follow at the next sweep.
 const ALL_BOARDS_PATIENCE: Duration = Duration::from_secs(15);
 

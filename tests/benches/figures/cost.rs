@@ -6,7 +6,10 @@ use std::time::Duration;
 use aws::{AttributeValue, Item};
 use effects::{Clock, Http};
 use embedded::Embedded;
+use settings::Environment;
 use sim::{Agent, Card};
+use store::Store;
+use suggest::{AdviceSettings, Adviser};
 
 use crate::fleet::{Fleet, suite};
 use crate::meter::{Meter, Usage};
@@ -19,6 +22,9 @@ const COMPUTING_AN_INVOCATION: f64 = 0.005;
 const SCHEDULES: u32 = 3;
 /// Lambda's empty polls of the three queues, and the metrics, by the month.
 const FIXED_A_MONTH: f64 = 3.0 * 0.26 + 15.0 * 0.30;
+
+/// Assumed: Lambda replaces a busy function's process every few hours, and `suggest` then reads its whole day again.
+const COLD_STARTS_A_DAY: f64 = 12.0;
 
 async fn metered_fleet(aws: &Embedded, sweep_seconds: &str) -> (Fleet, Arc<Mutex<Usage>>) {
     let (clock, usage) = (
@@ -113,8 +119,40 @@ fn dollars(usage: &Usage, deliveries: usize) -> f64 {
     per_million / 1e6
 }
 
+/// The read units and the dollars of one run of a `suggest` that remembers nothing.
+async fn cold_advice(fleet: &Fleet, aws: &Embedded) -> (f64, f64) {
+    let effects = &fleet.host.dispatcher.effects;
+    let usage = Arc::<Mutex<Usage>>::default();
+    let meter = Arc::new(Meter {
+        inner: Arc::new(aws.clone()),
+        usage: usage.clone(),
+    });
+    let table = embedded::aws_over(meter, effects).await.table(local::TABLE);
+    let settings = Environment::from_iter(crate::fleet::settings());
+    let adviser = Adviser::new(
+        settings.read(AdviceSettings::read).unwrap(),
+        Store::new(table, effects.chance.clone()),
+        fleet.clock,
+        fleet.host.dispatcher.metrics.clone(),
+    );
+    let started = fleet.clock.now();
+    adviser
+        .advise(started + Duration::from_mins(5))
+        .await
+        .unwrap();
+    let mut usage = usage.lock().unwrap();
+    usage
+        .waited
+        .insert("suggest", fleet.clock.now().since(started));
+    (
+        usage.read_units,
+        dollars(&usage, 0) - dollars(&Usage::default(), 0),
+    )
+}
+
 pub async fn bill() {
-    let (mut fleet, usage) = metered_fleet(&Embedded::in_memory(), "30").await;
+    let aws = Embedded::in_memory();
+    let (mut fleet, usage) = metered_fleet(&aws, "30").await;
     fleet
         .staff(10, 20, |agent| Agent {
             run_time: Duration::from_secs(60),
@@ -148,4 +186,14 @@ pub async fn bill() {
         f64::from(busy.queue_requests) / holds,
     );
     println!("waiting, by function: {:?}", busy.waited);
+
+    // A decision stays in the window of advice for a day, and each cold start of that day reads it.
+    let (units, cold) = cold_advice(&fleet, &aws).await;
+    let cold = cold * COLD_STARTS_A_DAY;
+    println!(
+        "the cold starts of suggest: {:.1} read units more each, ${:.1} a million; ${:.1} in all",
+        units * COLD_STARTS_A_DAY / holds,
+        cold / holds * 1e6,
+        (dollars(&busy, deliveries) + cold) / holds * 1e6,
+    );
 }

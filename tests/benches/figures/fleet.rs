@@ -14,7 +14,7 @@ use sim::{Agent, Card, Sim};
 use tower::ServiceExt;
 
 pub const BASE_URL: &str = "http://dispatcher.invalid";
-const TOKEN: &str = "a-token-for-benchmarks";
+pub const TOKEN: &str = "a-token-for-benchmarks";
 /// As many boards as one invocation of a sweep takes.
 const BOARDS_A_PART: usize = 64;
 
@@ -164,7 +164,7 @@ impl Fleet {
             .await
             .unwrap();
         let (head, body) = answer.into_parts();
-        assert!(head.status.is_success(), "the answer was {}", head.status);
+        assert!(head.status.as_u16() < 400, "the answer was {}", head.status);
         Response::from_parts(head, body.collect().await.unwrap().to_bytes())
     }
 

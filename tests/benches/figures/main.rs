@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -p end-to-end` runs all sections, and `cargo bench -p end-to-end -- cost` one.
 
+mod commands;
 mod cost;
 mod fleet;
 mod memory;
@@ -25,12 +26,18 @@ fn virtual_time() -> Runtime {
 }
 
 fn main() {
-    let sections: [(&str, fn()); 6] = [
+    let sections: [(&str, fn()); 7] = [
         ("events", || real_time().block_on(placing::events())),
         ("sweeps", || real_time().block_on(placing::sweeps())),
         ("sizes", || virtual_time().block_on(cost::sizes())),
         ("cost", || virtual_time().block_on(cost::bill())),
         ("reads", || real_time().block_on(reads::routes())),
+        ("commands", || {
+            real_time().block_on(commands::commands_and_pages(starts::built(
+                "--bin",
+                "superdispatch",
+            )))
+        }),
         ("starts", starts::first_polls),
     ];
     let wanted: Vec<_> = std::env::args()

@@ -11,7 +11,7 @@ use crate::fleet::{Fleet, median};
 const SAMPLES: usize = 21;
 
 /// Stores copies of `originals`, each for a card of its own and a second older than the last.
-async fn pile_up(fleet: &Fleet, originals: &[Record], numbers: std::ops::Range<u64>) {
+pub async fn pile_up(fleet: &Fleet, originals: &[Record], numbers: std::ops::Range<u64>) {
     let ids = Chance::seeded(numbers.start);
     let copy = |(number, original): (u64, &Record)| {
         let created_at = original.decision.created_at - Duration::from_secs(number);

@@ -1,7 +1,7 @@
 //! The time from a function's exec to its first poll of Lambda's runtime API, and its memory by then.
 
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,27 +14,33 @@ use crate::memory::peak_memory;
 
 const SAMPLES: usize = 41;
 
-pub fn first_polls() {
+/// The release build of a `--bin` or an `--example`. Cargo builds no other package's for a benchmark.
+pub fn built(kind: &str, name: &str) -> PathBuf {
+    let cargo = std::env::var_os("CARGO").unwrap_or("cargo".into());
     let build = [
         "build",
         "--release",
         "--quiet",
         "--workspace",
-        "--bin",
-        "card-ready",
-        "--example",
-        "bare-function",
+        "--message-format=json",
+        kind,
+        name,
     ];
-    assert!(
-        Command::new(env!("CARGO"))
-            .args(build)
-            .status()
-            .unwrap()
-            .success()
-    );
-    let this = std::env::current_exe().unwrap();
-    let built = this.ancestors().nth(2).unwrap();
+    let output = Command::new(cargo)
+        .args(build)
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
+    assert!(output.status.success());
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let mut programs = messages
+        .flatten()
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    programs.next().unwrap()
+}
 
+pub fn first_polls() {
     let runtime = crate::real_time();
     let (_fleet, endpoint) = runtime.block_on(async {
         let (aws, sim) = (Embedded::in_memory(), suite(Clock::System));
@@ -44,9 +50,10 @@ pub fn first_polls() {
             endpoint,
         )
     });
-    for name in ["examples/bare-function", "card-ready"] {
+    for (kind, name) in [("--example", "bare-function"), ("--bin", "card-ready")] {
+        let program = built(kind, name);
         let (times, memory): (Vec<_>, Vec<_>) = (0..SAMPLES)
-            .map(|_| first_poll(&built.join(name), &endpoint))
+            .map(|_| first_poll(&program, &endpoint))
             .unzip();
         println!(
             "{name}: median {:.1?} to its first poll, {}",

@@ -11,7 +11,7 @@ use wire::doctor::Check;
 
 use super::finding::{Finding, Trouble, check, some_of};
 
-const BOARDS_IN_FLIGHT: usize = 16;
+const BOARDS_IN_FLIGHT: usize = 64;
 /// Leaves time to look the holds up, and for a read of eligibility.
 const READ_WITHIN: Duration = Duration::from_secs(12);
 

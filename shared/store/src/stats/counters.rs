@@ -79,34 +79,44 @@ impl Counters {
         self.get(PULLED)
     }
 
-    /// Each bucket's middle and count, shortest first.
-    fn buckets(&self, span: Span) -> impl Iterator<Item = (Duration, u64)> {
-        self.0.iter().filter_map(move |(name, count)| {
-            let bucket: u8 = name.strip_prefix(span.prefix())?.parse().ok()?;
-            let millis = (f64::from(bucket) / BUCKETS_A_DOUBLING).exp2().round();
-            Some((Duration::from_millis(millis as u64), *count))
-        })
+    pub fn histogram(&self, span: Span) -> Histogram {
+        let buckets = self.0.iter().filter_map(|(name, count)| {
+            Some((name.strip_prefix(span.prefix())?.parse().ok()?, *count))
+        });
+        Histogram(buckets.collect())
+    }
+}
+
+/// The samples of one span: each bucket's number and count, shortest first.
+#[derive(Debug)]
+pub struct Histogram(Vec<(u8, u64)>);
+
+impl Histogram {
+    pub fn samples(&self) -> u64 {
+        self.0.iter().map(|(_, count)| count).sum()
     }
 
-    /// How many samples of `span` there are.
-    pub fn samples(&self, span: Span) -> u64 {
-        self.buckets(span).map(|(_, count)| count).sum()
-    }
-
-    /// What `percent` of the samples of `span` do not exceed, if there are any.
-    pub fn percentile(&self, span: Span, percent: u64) -> Option<Duration> {
-        let (rank, mut seen) = ((self.samples(span) * percent).div_ceil(100), 0);
-        self.buckets(span).find_map(|(middle, count)| {
+    /// What `percent` of the samples do not exceed, if there are any.
+    pub fn percentile(&self, percent: u64) -> Option<Duration> {
+        let rank = (self.samples() * percent).div_ceil(100);
+        let mut seen = 0;
+        let (bucket, _) = self.0.iter().find(|(_, count)| {
             seen += count;
-            (seen >= rank).then_some(middle)
-        })
+            seen >= rank
+        })?;
+        let middle = (f64::from(*bucket) / BUCKETS_A_DOUBLING).exp2().round();
+        Some(Duration::from_millis(middle as u64))
     }
 }
 
 impl AddAssign<&Self> for Counters {
     fn add_assign(&mut self, other: &Self) {
         for (name, amount) in &other.0 {
-            self.add(name.as_str(), *amount);
+            // A day of 200 boards adds half a million counts, nearly all to names that are there.
+            match self.0.get_mut(name) {
+                Some(count) => *count += amount,
+                None => self.add(name.as_str(), *amount),
+            }
         }
     }
 }
@@ -128,13 +138,16 @@ mod tests {
             merged += &counters;
         }
         for percent in 1..=100 {
-            let estimate = merged.percentile(Span::ReadyToClaim, percent).unwrap();
+            let estimate = merged
+                .histogram(Span::ReadyToClaim)
+                .percentile(percent)
+                .unwrap();
             let ratio = estimate.div_duration_f64(samples[percent as usize * 10 - 1]);
             assert!(
                 (0.9..=1.1).contains(&ratio),
                 "p{percent} is {ratio} of the truth"
             );
         }
-        assert_eq!(merged.percentile(Span::ReadyToHold, 50), None);
+        assert_eq!(merged.histogram(Span::ReadyToHold).percentile(50), None);
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use aws::{Attribute, Item, Key, Query, Write};
-pub use counters::{Counters, Span};
+pub use counters::{Counters, Histogram, Span};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use placement::{AgentId, BoardId, CardEvent, Detail, EventKind, Outcome, StageKey, Status, Time};
@@ -18,7 +18,8 @@ use placement::{AgentId, BoardId, CardEvent, Detail, EventKind, Outcome, StageKe
 use crate::{Store, StoreError};
 
 const KEPT_FOR: Duration = Duration::from_hours(400 * 24);
-const CALLS_IN_FLIGHT: usize = 8;
+const WRITES_IN_FLIGHT: usize = 8;
+const BOARDS_IN_FLIGHT: usize = 32;
 
 /// What an item counts for, and over how long.
 #[derive(Clone, Copy, Debug)]
@@ -160,7 +161,7 @@ impl Store {
             })
             .collect();
         stream::iter(writes)
-            .buffer_unordered(CALLS_IN_FLIGHT)
+            .buffer_unordered(WRITES_IN_FLIGHT)
             .try_collect::<Vec<_>>()
             .await
             .map(drop)
@@ -200,7 +201,7 @@ impl Store {
             .map(|board| self.board_counters(board, period))
             .collect();
         stream::iter(reads)
-            .buffer_unordered(CALLS_IN_FLIGHT)
+            .buffer_unordered(BOARDS_IN_FLIGHT)
             .try_collect()
             .await
     }
