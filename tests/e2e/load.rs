@@ -7,9 +7,9 @@ use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 use placement::{Board, BoardId};
 use serde_json::{Value, json};
-use sim::{Fault, Kind};
+use sim::{Card, Fault, Kind};
 
-use crate::rig::{AwsCall, AwsFault, Rig, wait};
+use crate::rig::{AwsCall, AwsFault, Rig, wait, within};
 
 /// How many answers had each status.
 fn statuses(answers: Vec<(u16, Value)>) -> BTreeMap<u16, usize> {
@@ -131,4 +131,36 @@ async fn every_card_message_names_its_board_as_its_group() {
         senders.contains(&"relay") && senders.contains(&"card-ready"),
         "{senders:?}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_idle_board_is_read_less_often_and_its_cards_are_still_placed() {
+    let rig = Rig::start().await;
+    let (board, _) = rig.staffed_board(["ada", "bob"]).await;
+    let old = rig
+        .world()
+        .add_card(&board, Card::titled(&"x".repeat(4 << 20)));
+    rig.world().archive(&old);
+    wait(12 * 60).await;
+    rig.sim.take_requests();
+    wait(6 * 60).await;
+    assert_eq!(rig.sim.requests(Kind::Board), 4);
+
+    // Just after a read is the worst time for an event to be lost.
+    rig.cut_relay();
+    within(90, || rig.sim.requests(Kind::Board) == 5).await;
+    wait(1).await;
+    let unannounced = rig.ready_card(&board).await;
+    within(90, || rig.holder(&unannounced).is_some()).await;
+    rig.world().archive(&unannounced);
+
+    // Just before one is when its stages are oldest.
+    wait(12 * 60).await;
+    rig.sim.take_requests();
+    within(90, || rig.sim.requests(Kind::Board) == 1).await;
+    wait(85).await;
+    let announced = rig.ready_card(&board).await;
+    rig.deliver("card.ready", &announced).await;
+    within(1, || rig.holder(&announced).is_some()).await;
+    assert_eq!(rig.sim.requests(Kind::Board), 1);
 }

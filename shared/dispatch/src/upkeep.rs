@@ -141,7 +141,7 @@ fn is_worth_saving(read: &BoardRead, now: Time) -> bool {
     let is_recent = stored
         .swept_at
         .is_some_and(|at| now.since(at) < IDLE_SAVED_EVERY);
-    read.is_warm(now) || !is_only_read_again || !is_recent
+    read.is_warm(now) || read.cache.is_large || !is_only_read_again || !is_recent
 }
 
 /// Adds the cards that this pass found without their events, unless some event may have come while they were ready.

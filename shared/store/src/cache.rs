@@ -64,6 +64,8 @@ pub struct BoardCache {
     pub stages: Cached<Vec<Stage>>,
     /// When the last pass over all its cards read them. This may lag too.
     pub swept_at: Option<Time>,
+    /// Whether its snapshot was large then. The times of such a board do not lag, since they say when to read it next.
+    pub is_large: bool,
     pub roster: Cached<Vec<RosterRow>>,
     /// Each lane's past runs.
     pub history: BTreeMap<StageKey, Cached<LaneHistory>>,

@@ -11,6 +11,7 @@ use store::health::{Dependency, Fault};
 use suite::Keep;
 
 use super::board::BoardReading;
+use super::large::LARGE_FROM_BYTES;
 use super::reader::Reader;
 use super::signals::Need;
 use crate::monitor::{Monitor, suite_fault};
@@ -47,7 +48,7 @@ impl BoardReading<'_> {
     async fn see_board(&mut self) -> Result<(), StoreError> {
         let reader = self.reader;
         let mut states = reader.sources.board_states(&self.id).await?;
-        if !self.read.placing && states.is_empty() {
+        if states.is_empty() && (!self.read.placing || reader.may_skip(&self.read)) {
             return Ok(());
         }
         let keep = Keep {
@@ -72,6 +73,7 @@ impl BoardReading<'_> {
             return Ok(());
         };
         self.read.cache.swept_at = Some(read_at);
+        self.read.cache.is_large = snapshot.bytes >= LARGE_FROM_BYTES;
         self.read.cache.name = snapshot.name.or(self.read.cache.name.take());
         self.read.sample_card = snapshot
             .past
@@ -125,6 +127,7 @@ impl BoardReading<'_> {
             priority: self.priority(true),
         };
         let lanes = self.read.cache.lanes();
+        let oldest_stages = reader.oldest_stages(&self.read);
         let monitor = &self.read.monitor;
         let BoardCache {
             stages,
@@ -153,7 +156,7 @@ impl BoardReading<'_> {
         }
         // While the snapshot cannot be read, the last known stages serve, and only sweeps try it again.
         let can_do_without = stages.last().is_some() && monitor.was_failing(&Dependency::Board);
-        let wants_stages = stages.since(reader.oldest_cache()).is_none() && !can_do_without;
+        let wants_stages = stages.since(oldest_stages).is_none() && !can_do_without;
         let keep = Keep::default();
         let (reads, agents, ..) = futures::join!(
             join_all(reads),

@@ -5,6 +5,7 @@
 mod board;
 mod cards;
 mod group;
+mod large;
 mod pools;
 mod reader;
 mod scope;
