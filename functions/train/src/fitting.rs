@@ -105,11 +105,11 @@ impl Trainer {
             && let Some(records) = batches.next().await.transpose()?
         {
             self.check_time(until)?;
-            for (record, run) in records.iter().zip(self.run_ends(&records).await) {
+            for (record, run) in records.iter().zip(self.sequels(&records).await) {
                 let lesson = Lesson::of(
                     &record.decision,
                     &record.candidates.parse(),
-                    run.unwrap_or(RunEnd::Unknown),
+                    run.map_or(RunEnd::Unknown, |seen| seen.aftermath.run),
                 );
                 lesson.into_iter().for_each(|lesson| set.add_older(lesson));
             }
@@ -148,11 +148,7 @@ impl Trainer {
     ) -> Result<(), Setback> {
         let model = fitted.named(id.clone(), ledger.league.next_version(), since, self.now());
         ledger.progress.last_training = Some((model.created_at, ledger.progress.examples));
-        if self
-            .store
-            .save_model(ledger, &model, &fitted.records)
-            .await?
-        {
+        if self.store.save_model(ledger, &model).await? {
             tracing::info!(
                 "train: model v{} learnt from {} examples, and is the challenger",
                 model.version,

@@ -1,12 +1,12 @@
 //! Folds decisions into the models' evidence and into lessons: each once, in the order that they were made.
 //!
-//! It stops at a decision whose run is still going rather than skip it. Counting quick endings first would favour
+//! It stops at a decision whose card is still being worked rather than skip it. Counting quick endings first would favour
 //! whichever side fails slowly.
 
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
-use learning::{Lesson, RunEnd, Standing};
+use learning::{Aftermath, Lesson, RunEnd, Standing};
 use placement::{Decision, Time};
 use store::StoreError;
 use store::decisions::{DecisionFilter, Listing, Record};
@@ -67,22 +67,24 @@ impl Trainer {
     }
 
     /// The runs of the first `records`, up to one that is worth waiting for.
-    async fn finished_runs(&self, records: &[Record], ledger: &mut Ledger) -> Vec<RunEnd> {
+    async fn finished_runs(&self, records: &[Record], ledger: &mut Ledger) -> Vec<Aftermath> {
         let is_overdue = |since: Time| self.now().since(since) >= self.settings.run_wait;
         let is_open = |decision: &Decision| decision.chosen.is_some() && decision.outcome.is_none();
         let stalled_since = ledger.progress.stalled_since.take();
         let mut runs = Vec::new();
-        for (Record { decision, .. }, run) in records.iter().zip(self.run_ends(records).await) {
+        for (Record { decision, .. }, run) in records.iter().zip(self.sequels(records).await) {
             match run {
                 Ok(run)
-                    if (run == RunEnd::Running || is_open(decision))
+                    if (run.is_pending || is_open(decision))
                         && !is_overdue(decision.created_at) =>
                 {
                     break;
                 }
-                Ok(run) => runs.push(run),
+                Ok(run) => runs.push(run.aftermath),
                 // One card that can never be read must not stop learning for good.
-                Err(_) if stalled_since.is_some_and(is_overdue) => runs.push(RunEnd::Unknown),
+                Err(_) if stalled_since.is_some_and(is_overdue) => {
+                    runs.push(RunEnd::Unknown.into())
+                }
                 Err(error) => {
                     tracing::warn!(
                         "train: waiting at decision {}: {error}. {}",
@@ -103,7 +105,7 @@ impl Trainer {
         &self,
         ledger: &mut Ledger,
         records: &[Record],
-        runs: &[RunEnd],
+        runs: &[Aftermath],
     ) -> Result<bool, StoreError> {
         let Some(last) = records.last() else {
             return Ok(true);
@@ -127,11 +129,11 @@ impl Trainer {
                 candidates,
                 ..
             },
-            &run,
+            &aftermath,
         ) in records.iter().zip(runs)
         {
-            ledger.league.observe(decision, run, rules);
-            lessons.extend(Lesson::of(decision, &candidates.parse(), run));
+            ledger.league.observe(decision, aftermath, rules);
+            lessons.extend(Lesson::of(decision, &candidates.parse(), aftermath.run));
         }
         let changes = ledger.league.review(rules);
         ledger.progress.as_of = Some(last.decision.created_at);

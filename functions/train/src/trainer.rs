@@ -3,22 +3,25 @@
 use std::time::Duration;
 
 use aws::Queue;
-use dispatch::LearnedSettings;
+use dispatch::{LearnedSettings, PassSettings};
 use effects::Effects;
 use learning::LearnedRules;
+use placement::Rules;
 use settings::{Metrics, Reader};
 use store::Store;
 use suite::Suite;
 use wire::models::TrainMessage;
 
 /// What `train` reads from the environment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TrainSettings {
     /// The gate's rules.
     pub rules: LearnedRules,
+    /// The rules of placing, for what they say that runs cost.
+    pub placing: Rules,
     /// The least time between two scheduled trainings, if there are any.
     pub every: Option<Duration>,
-    /// How long a run is waited for, before its claim alone counts.
+    /// How long a card's runs are waited for, before what is known of them counts.
     pub run_wait: Duration,
 }
 
@@ -29,6 +32,7 @@ impl TrainSettings {
         let minutes = reader.number("SUPERDISPATCH_TRAIN_RUN_WAIT_MINUTES", 1..=1440, 120);
         Self {
             rules: LearnedSettings::read(reader).rules,
+            placing: PassSettings::read(reader).rules,
             every: (hours > 0).then(|| Duration::from_hours(hours.into())),
             run_wait: Duration::from_mins(minutes.into()),
         }

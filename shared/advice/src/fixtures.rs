@@ -29,6 +29,7 @@ pub fn decision(number: u32, card: u32, reason: Option<NoChoice>) -> Decision {
         yielded: None,
         learned: None,
         rationale: None,
+        card_facts: Default::default(),
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use learning::{Entrant, Fitted, Lesson, Router, RunEnd, Scorer, TrainingSet};
-use placement::{AgentId, CardRef, Decision, Ranker, Status, Terms};
+use placement::{AgentId, CardRef, Choice, Decision, Ranker, Status, Terms};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use records::{NOON, WINNER, candidates, decision};
@@ -57,18 +57,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .filter_map(|number| lesson(number, &mut chance))
         .for_each(|lesson| set.add_older(lesson));
     let started = Instant::now();
-    let Fitted {
-        body,
-        records,
-        metrics,
-    } = set.fit(1)?;
+    let Fitted { body, metrics } = set.fit(1)?;
     let (took, peak) = (started.elapsed(), memory::peak_memory(std::process::id()));
     println!(
         "fit {} examples in {took:.2?}; peak memory {peak}; holdout AUC {:.3?}",
         metrics.count, metrics.auc
     );
 
-    let scorer = Arc::new(Scorer::new(body, records)?);
+    let scorer = Arc::new(Scorer::new(body, Default::default())?);
     let entrants = [1, 2].map(|version| {
         (
             Entrant {
@@ -88,13 +84,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         );
         let started = Instant::now();
         for _ in 0..RANKINGS {
-            let ranking = Router::new(entrants.to_vec(), || 0.5).rank(
+            let ranking = Router::new(entrants.to_vec(), || 0.5).rank(&Choice::new(
                 &card,
                 &stage,
                 WINNER,
                 black_box(&pool),
                 NOON,
-            );
+            ));
             black_box(serde_json::to_string(
                 &ranking.map(|ranking| ranking.learned),
             )?);

@@ -34,7 +34,7 @@ fn greatest_stake(reach: f64) -> f64 {
     0.5 / (reach + 1.0)
 }
 
-/// A lift in points of success, and the bounds that it is within.
+/// A lift in points of what a finished card is worth, and the bounds that it is within.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = LiftInterval)]

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use placement::{
-    AgentId, BoardId, Candidate, Candidates, CardId, Decision, DecisionId, Filter, FilterResult,
-    Outcome, Rejection, Requires, Score, Source, StageHistory, StageKey, Status, TierName, Time,
+    AgentId, BoardId, Candidate, Candidates, CardFacts, CardId, Decision, DecisionId, Estimate,
+    Filter, FilterResult, Outcome, Rejection, Requires, Score, Source, StageHistory, StageKey,
+    Status, TierName, Time,
 };
 use serde::Serialize;
 
@@ -106,6 +107,8 @@ pub struct Row<'a> {
     success: Option<u8>,
     placed_by: Option<u32>,
     probability: f64,
+    estimate: Option<Estimate>,
+    card: &'a CardFacts,
 }
 
 impl<'a> Row<'a> {
@@ -163,6 +166,8 @@ impl<'a> Row<'a> {
                 .learned
                 .as_ref()
                 .map_or(1.0, |learned| learned.share_of(placed_by)),
+            estimate: of.estimate.clone(),
+            card: &decision.card_facts,
         }
     }
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::bound::{Interval, Lift, Sample};
-use crate::lesson::{RunEnd, success};
+use crate::lesson::success;
+use crate::payoff::{Aftermath, MAX_COST_SHARE};
 
 /// Who ranks: a model's version, or `None` for the formula.
 pub(crate) type Arm = Option<u32>;
@@ -16,7 +17,7 @@ pub(crate) struct Observation<'a> {
     pub(crate) decision: &'a Decision,
     pub(crate) learned: &'a Learned,
     pub(crate) model: &'a ModelChoice,
-    pub(crate) run: RunEnd,
+    pub(crate) aftermath: Aftermath,
 }
 
 impl Observation<'_> {
@@ -29,6 +30,22 @@ impl Observation<'_> {
             self.status(),
             Some(Status::Claimed | Status::ClaimedByOther | Status::Expired)
         )
+    }
+
+    /// What the hold was worth, as a share of the card's worth. One that its agent did not claim was worth nothing.
+    fn payoff(&self) -> f64 {
+        match self.aftermath.payoff {
+            Some(payoff) if self.status() == Some(Status::Claimed) => payoff,
+            _ => f64::from(success(self.decision, self.aftermath.run) == Some(true)),
+        }
+    }
+
+    /// The least that this decision's payoff could have been, whoever got the card. The most is 1.
+    fn least_payoff(&self) -> f64 {
+        match &self.decision.rationale {
+            Some(rationale) if rationale.counts_cost => -MAX_COST_SHARE,
+            _ => 0.0,
+        }
     }
 
     fn acted(&self) -> bool {
@@ -61,10 +78,10 @@ impl Observation<'_> {
         let weight =
             f64::from(self.acted()) / own - f64::from(self.learned.placed_by == rival) / theirs;
         // Centring changes no expectation, and halves the reach.
-        let centred = f64::from(success(self.decision, self.run) == Some(true)) - 0.5;
+        let centred = self.payoff() - 0.5;
         (own > 0.0 && theirs > 0.0).then(|| Sample {
             value: weight * centred,
-            reach: 0.5 / own.min(theirs),
+            reach: (0.5 - self.least_payoff()) / own.min(theirs),
         })
     }
 
@@ -73,13 +90,13 @@ impl Observation<'_> {
         if self.agrees() {
             return [0.0; 2];
         }
-        let theirs = f64::from(success(self.decision, self.run) == Some(true));
         let own = if self.is_claimant(&self.model.choice) {
-            [self.run.counts(); 2]
+            let Aftermath { run, payoff } = self.aftermath;
+            [payoff.unwrap_or(run.counts().into()); 2]
         } else {
-            [false, true]
+            [self.least_payoff(), 1.0]
         };
-        own.map(|own| f64::from(own) - theirs)
+        own.map(|own| own - self.payoff())
     }
 }
 
@@ -98,9 +115,8 @@ impl Duel {
             self.trial.add(sample);
         }
         if seen.learned.placed_by == rival && seen.is_informative() {
-            let [least, most] = seen
-                .shadow_gains()
-                .map(|value| Sample { value, reach: 1.0 });
+            let reach = 1.0 - seen.least_payoff();
+            let [least, most] = seen.shadow_gains().map(|value| Sample { value, reach });
             self.shadow_least.add(least);
             self.shadow_most.add(most);
         }

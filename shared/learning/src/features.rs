@@ -116,7 +116,8 @@ impl Features {
     }
 }
 
-/// Anything that a model can weigh: schema 1's features, and the two that come from its track records.
+/// Anything that a model can weigh: schema 1's features, a `logistic@2` model's track records, and the card.
+/// Tags come on top.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "camelCase")]
 pub(crate) enum Input {
@@ -134,6 +135,9 @@ pub(crate) enum Input {
     PoolBusy,
     AgentRecord,
     LaneRecord,
+    RecordChance,
+    Priority,
+    EarlierTries,
 }
 
 /// The features that differ between a decision's candidates. The rest cannot change a choice.
@@ -146,9 +150,29 @@ pub(crate) const OWN_INPUTS: [Input; 6] = [
     Input::Direct,
 ];
 
+/// The records' chance for the agent, and what is known of the card besides its tags.
+#[cfg(feature = "fit")]
+pub(crate) const CARD_INPUTS: [Input; 3] =
+    [Input::RecordChance, Input::Priority, Input::EarlierTries];
+
+/// The values of those three. Priorities have no scale, so a great one is damped.
+pub(crate) fn card_values(record_log_odds: f64, priority: f64, tries: u32) -> [f64; 3] {
+    let priority = priority.clamp(-1e9, 1e9);
+    [
+        record_log_odds,
+        priority.abs().ln_1p().copysign(priority),
+        tries.min(3).into(),
+    ]
+}
+
+pub(crate) fn log_odds(chance: f64) -> f64 {
+    let chance = chance.clamp(0.01, 0.99);
+    (chance / (1.0 - chance)).ln()
+}
+
 impl Input {
-    /// `track` is the agent's record anywhere, and then at this lane.
-    pub(crate) fn value(self, features: &Features, track: [f64; 2]) -> f64 {
+    /// `track` is the agent's record anywhere, and then at this lane. `card` comes from [`card_values`].
+    pub(crate) fn value(self, features: &Features, track: [f64; 2], card: [f64; 3]) -> f64 {
         match self {
             Self::StageRecord => features.stage_record,
             Self::HasStageRecord => features.has_stage_record,
@@ -164,6 +188,9 @@ impl Input {
             Self::PoolBusy => features.pool_busy,
             Self::AgentRecord => track[0],
             Self::LaneRecord => track[1],
+            Self::RecordChance => card[0],
+            Self::Priority => card[1],
+            Self::EarlierTries => card[2],
         }
     }
 }

@@ -1,25 +1,22 @@
 //! Training: examples in, a logistic regression and its holdout figures out. The same examples give the same model.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::Arc;
 
 use itertools::Itertools;
 use linfa::Dataset;
 use linfa::traits::Fit;
 use linfa_logistic::LogisticRegression;
 use ndarray::{Array1, Array2, Axis};
-use placement::{AgentId, BoardId, ModelId, StageKey, Time};
+use placement::{ModelId, Time};
 
-use crate::features::{Input, OWN_INPUTS};
-use crate::{Body, DATASET_SCHEMA, Lesson, Metrics, Model, TrackRecords};
+use crate::examples::{FIXED_WIDTH, Sample, TrainingSet};
+use crate::features::{CARD_INPUTS, OWN_INPUTS};
+use crate::{Body, DATASET_SCHEMA, Metrics, Model};
 
-const KIND: &str = "logistic@2";
-const WIDTH: usize = OWN_INPUTS.len() + 2;
+const KIND: &str = "logistic@3";
 /// One example in this many, the newest, is held out.
 const HOLDOUT_ONE_IN: usize = 5;
 /// The objective is the summed log loss plus half this times the squared weights.
-/// The two track records are nearly alike, and with less a small set gives them large, opposite weights.
 const L2_PENALTY: f64 = 10.0;
 const GRADIENT_TOLERANCE_AN_EXAMPLE: f64 = 1e-7;
 const MAX_ITERATIONS: u64 = 200;
@@ -39,47 +36,11 @@ pub enum FitError {
     Optimiser(String),
 }
 
-type Seat = (AgentId, BoardId, StageKey);
-
-/// An example in 80 bytes, so that a million fit a small function.
-#[derive(Debug)]
-struct Packed {
-    at: Time,
-    card: u64,
-    seat: Arc<Seat>,
-    features: [f64; OWN_INPUTS.len()],
-    success: bool,
-}
-
-impl Packed {
-    fn inputs(&self, records: &TrackRecords) -> impl Iterator<Item = f64> + use<> {
-        let (agent, board, stage) = &*self.seat;
-        self.features
-            .into_iter()
-            .chain(records.of(agent, board, stage))
-    }
-
-    fn count_in(&self, records: &mut TrackRecords) {
-        let (agent, board, stage) = &*self.seat;
-        records.add(agent, board, stage, self.success);
-    }
-}
-
-/// The examples to train on, gathered from the newest back.
-#[derive(Debug, Default)]
-pub struct TrainingSet {
-    newest_first: Vec<Packed>,
-    seats: HashSet<Arc<Seat>>,
-    dataset_rows: usize,
-}
-
 /// A model that has no name yet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitted {
     /// Its weights.
     pub body: Body,
-    /// The agents' track records, up to the newest example.
-    pub records: TrackRecords,
     /// How it did.
     pub metrics: Metrics,
 }
@@ -103,153 +64,108 @@ impl Fitted {
 }
 
 impl TrainingSet {
-    /// A set holds at most this many examples: the newest.
-    pub const CAPACITY: usize = 1_000_000;
-
-    /// How many examples it has.
-    pub fn examples(&self) -> usize {
-        self.newest_first.len()
-    }
-
-    /// Whether it takes no more.
-    pub fn is_full(&self) -> bool {
-        self.examples() == Self::CAPACITY
-    }
-
-    /// Adds a lesson that is no newer than any before it, unless the set is full.
-    pub fn add_older(&mut self, lesson: Lesson) {
-        if self.is_full() {
-            return;
-        }
-        self.dataset_rows += lesson.rows;
-        let Some(example) = lesson.example else {
-            return;
-        };
-        let card = BuildHasherDefault::<DefaultHasher>::default()
-            .hash_one((&example.board, &example.card));
-        let seat = Arc::new((example.agent, example.board, example.stage));
-        let seat = self.seats.get(&seat).cloned().unwrap_or(seat);
-        self.seats.insert(seat.clone());
-        let (features, success) = (example.features, example.success);
-        self.newest_first.push(Packed {
-            at: lesson.at,
-            card,
-            seat,
-            features,
-            success,
-        });
-    }
-
     /// Fits on the older examples, and measures on the newer.
     pub fn fit(&self, seed: u64) -> Result<Fitted, FitError> {
-        if self.newest_first.is_empty() {
+        let table = self.table();
+        if table.samples.is_empty() {
             return Err(FitError::NoRows);
         }
-        if has_one_label(&self.newest_first) {
+        if has_one_label(&table.samples) {
             return Err(FitError::OneLabel);
         }
         let Split {
             fitted,
             held_out,
             holdout_from,
-        } = self.split();
+        } = split(table.samples);
 
-        // Each example sees the records as they were before it, so that none holds its own label.
-        let mut records = TrackRecords::default();
-        let mut inputs = Array2::zeros((fitted.len(), WIDTH));
-        for (mut row, example) in inputs.rows_mut().into_iter().zip(&fitted) {
-            row.iter_mut().set_from(example.inputs(&records));
-            example.count_in(&mut records);
-        }
-        let body = regress(
-            &inputs,
-            fitted.iter().map(|example| example.success).collect(),
-        )?;
-
-        // The holdout meets the records frozen, as placing will.
-        let on_fitted = inputs
-            .rows()
+        let fixed = OWN_INPUTS
             .into_iter()
-            .map(|row| body.probability(row.iter().copied()));
-        let metrics = Metrics::of_predictions(
-            on_fitted
-                .zip(fitted.iter().map(|example| example.success))
-                .collect(),
-            held_out
-                .iter()
-                .map(|example| (body.probability(example.inputs(&records)), example.success))
-                .collect(),
-        );
-        held_out
-            .iter()
-            .for_each(|example| example.count_in(&mut records));
-        records.trim();
-        let (dataset_schema, dataset_rows) = (DATASET_SCHEMA, self.dataset_rows);
-        Ok(Fitted {
-            body,
-            records,
-            metrics: Metrics {
-                dataset_schema,
-                seed,
-                dataset_rows,
-                holdout_from,
-                ..metrics
-            },
-        })
-    }
+            .chain(CARD_INPUTS)
+            .map(|input| -> &str { input.into() });
+        let names = fixed.chain(table.tags.iter().map(|(name, _)| *name));
+        let names = names.map(str::to_owned).collect_vec();
+        let mut inputs = Array2::zeros((fitted.len(), names.len()));
+        for (mut row, sample) in inputs.rows_mut().into_iter().zip(&fitted) {
+            row.iter_mut().set_from(sample.values(&table.tags));
+        }
+        let body = regress(names, inputs, fitted.iter().map(Sample::success).collect())?;
 
-    /// Holds out the newest fifth, and every other example of the same cards.
-    fn split(&self) -> Split<'_> {
-        let oldest_first = || self.newest_first.iter().rev();
-        let holdout_from = self.newest_first[..self.examples() / HOLDOUT_ONE_IN]
-            .last()
-            .map(|example| example.at);
-        let recent = self
-            .newest_first
-            .iter()
-            .take_while(|example| holdout_from.is_some_and(|from| example.at >= from));
-        let cards: HashSet<_> = recent.map(|example| example.card).collect();
-        let (held_out, fitted): (Vec<_>, Vec<_>) =
-            oldest_first().partition(|example| cards.contains(&example.card));
-        if has_one_label(fitted.iter().copied()) {
-            return Split {
-                fitted: oldest_first().collect(),
-                held_out: Vec::new(),
-                holdout_from: None,
-            };
-        }
-        Split {
-            fitted,
-            held_out,
+        let predicted = |sample: &Sample| {
+            (
+                body.probability(sample.values(&table.tags)),
+                sample.success(),
+            )
+        };
+        let metrics = Metrics::of_predictions(
+            fitted.iter().map(predicted).collect(),
+            held_out.iter().map(predicted).collect(),
+        );
+        let metrics = Metrics {
+            dataset_schema: DATASET_SCHEMA,
+            seed,
+            dataset_rows: self.dataset_rows,
             holdout_from,
-        }
+            ..metrics
+        };
+        Ok(Fitted { body, metrics })
     }
 }
 
 /// Both parts are oldest first.
 struct Split<'a> {
-    fitted: Vec<&'a Packed>,
-    held_out: Vec<&'a Packed>,
+    fitted: Vec<Sample<'a>>,
+    held_out: Vec<Sample<'a>>,
     holdout_from: Option<Time>,
 }
 
-fn has_one_label<'a>(examples: impl IntoIterator<Item = &'a Packed>) -> bool {
-    examples
-        .into_iter()
-        .map(|example| example.success)
-        .all_equal()
+/// Holds out the newest fifth, and every other example of the same cards.
+fn split(samples: Vec<Sample>) -> Split {
+    let newest_fifth = &samples[samples.len() - samples.len() / HOLDOUT_ONE_IN..];
+    let holdout_from = newest_fifth.first().map(Sample::at);
+    let is_recent = |sample: &&Sample| holdout_from.is_some_and(|from| sample.at() >= from);
+    let cards: HashSet<_> = samples.iter().filter(is_recent).map(Sample::card).collect();
+    let (held_out, fitted): (Vec<_>, Vec<_>) = samples
+        .iter()
+        .partition(|sample| cards.contains(&sample.card()));
+    if has_one_label(&fitted) {
+        return Split {
+            fitted: samples,
+            held_out: Vec::new(),
+            holdout_from: None,
+        };
+    }
+    Split {
+        fitted,
+        held_out,
+        holdout_from,
+    }
 }
 
-fn regress(inputs: &Array2<f64>, successes: Array1<bool>) -> Result<Body, FitError> {
+fn has_one_label(samples: &[Sample]) -> bool {
+    samples.iter().map(Sample::success).all_equal()
+}
+
+fn regress(
+    features: Vec<String>,
+    mut inputs: Array2<f64>,
+    successes: Array1<bool>,
+) -> Result<Body, FitError> {
     let means = inputs.mean_axis(Axis(0)).ok_or(FitError::NoRows)?;
-    let scales = inputs
+    let mut scales = inputs
         .std_axis(Axis(0), 0.0)
         .mapv(|scale| if scale > LEAST_SCALE { scale } else { 1.0 });
+    // Scaling up a rare tag would free it from the penalty, and a few lucky cards would give it a large weight.
+    for scale in scales.iter_mut().skip(FIXED_WIDTH) {
+        *scale = 1.0;
+    }
+    inputs -= &means;
+    inputs /= &scales;
     let regression = LogisticRegression::default()
         .alpha(L2_PENALTY)
         .max_iterations(MAX_ITERATIONS)
         .gradient_tolerance(GRADIENT_TOLERANCE_AN_EXAMPLE * successes.len() as f64)
-        .fit(&Dataset::new((inputs - &means) / &scales, successes))
+        .fit(&Dataset::new(inputs, successes))
         .map_err(|error| FitError::Optimiser(error.to_string()))?;
     // linfa predicts whichever label is the commoner.
     let sign = if regression.labels().pos.class {
@@ -257,11 +173,8 @@ fn regress(inputs: &Array2<f64>, successes: Array1<bool>) -> Result<Body, FitErr
     } else {
         -1.0
     };
-    let names = OWN_INPUTS
-        .into_iter()
-        .chain([Input::AgentRecord, Input::LaneRecord]);
     Ok(Body {
-        features: names.map(|input| <&str>::from(input).to_owned()).collect(),
+        features,
         weights: (regression.params() * sign).to_vec(),
         bias: regression.intercept() * sign,
         means: means.to_vec(),

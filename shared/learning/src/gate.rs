@@ -113,7 +113,7 @@ pub struct Report {
     pub standing: Standing,
     /// What `lift` was measured on.
     pub basis: Basis,
-    /// Its lift in success over the formula.
+    /// Its lift in value over the formula.
     pub lift: Option<Interval>,
     /// Its lift over the champion that it last met.
     pub lift_over_champion: Option<Interval>,

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::evidence::Observation;
 use crate::rules::fraction;
-use crate::{Closed, Contender, LearnedRules, Mode, Model, Pin, Report, RunEnd, Standing};
+use crate::{Aftermath, Closed, Contender, LearnedRules, Mode, Model, Pin, Report, Standing};
 
 /// The versions that matter now.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -125,7 +125,7 @@ impl League {
     /// Counts a decision for each model that it asked.
     ///
     /// The bounds hold only if decisions come once each, in an order that their outcomes did not affect.
-    pub fn observe(&mut self, decision: &Decision, run: RunEnd, rules: &LearnedRules) {
+    pub fn observe(&mut self, decision: &Decision, aftermath: Aftermath, rules: &LearnedRules) {
         let Some(learned) = &decision.learned else {
             return;
         };
@@ -136,7 +136,7 @@ impl League {
                         decision,
                         learned,
                         model,
-                        run,
+                        aftermath,
                     },
                     self.seats.champion,
                     rules,

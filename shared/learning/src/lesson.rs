@@ -1,7 +1,8 @@
 //! What one settled decision teaches: whether the agent that it chose claimed the card and did the work.
 
 use placement::{
-    AgentId, BoardId, Candidates, CardId, Decision, DecisionId, Detail, Run, StageKey, Status, Time,
+    AgentId, BoardId, Candidates, CardFacts, CardId, Decision, DecisionId, Detail, Run, StageKey,
+    Status, Time, judge,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use crate::features::{Context, Features, OWN_INPUTS};
 pub enum RunEnd {
     /// It was completed, or submitted for review.
     Succeeded,
-    /// It crashed, was reclaimed, was blocked, or gave the card back.
+    /// It crashed, was reclaimed, was blocked or gave the card up, or its work was sent back.
     Failed,
     /// It has not ended.
     Running,
@@ -24,28 +25,35 @@ pub enum RunEnd {
 impl RunEnd {
     /// The end of the run that settled `decision`, given all the `attempts` at its card.
     pub fn of(decision: &Decision, attempts: &[Run]) -> Self {
-        let run = decision
-            .outcome
-            .as_ref()
-            .and_then(|outcome| match &outcome.run_id {
-                Some(id) => attempts.iter().find(|run| run.run_id == *id),
-                // Imported decisions name no run: theirs is the claimant's first since.
-                None => (attempts.iter().skip(decision.attempts_before as usize)).find(|run| {
-                    Some(&run.agent_id) == outcome.by.as_ref()
-                        && run.stage_key == decision.stage_key
-                }),
-            });
-        match run.map(|run| run.outcome.as_deref()) {
-            Some(Some("completed" | "submitted")) => Self::Succeeded,
-            Some(Some("crashed" | "reclaimed" | "blocked" | "released")) => Self::Failed,
-            Some(None) => Self::Running,
-            Some(Some(_)) | None => Self::Unknown,
+        let Some(run) = claimed_run(decision, attempts) else {
+            return Self::Unknown;
+        };
+        let judged = judge(attempts)
+            .into_iter()
+            .find(|it| it.run.run_id == run.run_id);
+        match (judged, run.outcome.as_deref()) {
+            (Some(judged), _) if judged.good => Self::Succeeded,
+            (Some(_), _) | (None, Some("released")) => Self::Failed,
+            (None, None) => Self::Running,
+            (None, Some(_)) => Self::Unknown,
         }
     }
 
     /// Whether the claim counts as a success. It does unless the run is known to have failed.
     pub(crate) fn counts(self) -> bool {
         self != Self::Failed
+    }
+}
+
+/// The run that settled `decision`, among all the `attempts` at its card.
+pub(crate) fn claimed_run<'a>(decision: &Decision, attempts: &'a [Run]) -> Option<&'a Run> {
+    let outcome = decision.outcome.as_ref()?;
+    match &outcome.run_id {
+        Some(id) => attempts.iter().find(|run| run.run_id == *id),
+        // Imported decisions name no run: theirs is the claimant's first since.
+        None => (attempts.iter().skip(decision.attempts_before as usize)).find(|run| {
+            Some(&run.agent_id) == outcome.by.as_ref() && run.stage_key == decision.stage_key
+        }),
     }
 }
 
@@ -77,6 +85,15 @@ pub struct Example {
     pub agent: AgentId,
     /// `stageRecord`, `stageRuns`, `successRate`, `recency`, `neverDispatched` and `direct`.
     pub features: [f64; OWN_INPUTS.len()],
+    /// The chance that the records gave it, if the lane had any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chance: Option<f64>,
+    /// Its model, if that was known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// What was known of the card.
+    #[serde(default, skip_serializing_if = "CardFacts::is_plain")]
+    pub facts: CardFacts,
     /// Whether it claimed the card and the run succeeded.
     pub success: bool,
 }
@@ -113,7 +130,10 @@ impl Lesson {
                 card: decision.card_id.clone(),
                 stage: decision.stage_key.clone(),
                 agent: chosen.agent_id().clone(),
-                features: OWN_INPUTS.map(|input| input.value(&features, [0.0; 2])),
+                features: OWN_INPUTS.map(|input| input.value(&features, [0.0; 2], [0.0; 3])),
+                chance: chosen.estimate.as_ref().map(|estimate| estimate.chance),
+                model: chosen.estimate.as_ref().and_then(|it| it.model.clone()),
+                facts: decision.card_facts.clone(),
                 success,
             })
         });

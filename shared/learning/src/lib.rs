@@ -9,6 +9,8 @@
 mod bound;
 mod dataset;
 mod evidence;
+#[cfg(feature = "fit")]
+mod examples;
 mod features;
 #[cfg(feature = "fit")]
 mod fit;
@@ -17,9 +19,11 @@ mod league;
 mod lesson;
 mod metrics;
 mod model;
+mod payoff;
 mod pin;
 mod router;
 mod rules;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -28,14 +32,17 @@ mod training;
 pub use bound::Interval;
 pub use dataset::{DATASET_SCHEMA, Label, Row, rows};
 pub use evidence::{Counts, Disagreements, ShadowCounts, Side};
+#[cfg(feature = "fit")]
+pub use examples::TrainingSet;
 pub use features::{Features, Pool};
 #[cfg(feature = "fit")]
-pub use fit::{FitError, Fitted, TrainingSet};
+pub use fit::{FitError, Fitted};
 pub use gate::{Basis, Closed, Contender, Gate, Report, Standing};
 pub use league::{Entrant, League, LeagueChange, Lineup, Seats};
 pub use lesson::{Example, Lesson, RunEnd};
 pub use metrics::{Bin, Metrics};
-pub use model::{Body, Flaw, Model, Scorer};
+pub use model::{Body, Case, Flaw, Model, Scorer};
+pub use payoff::Aftermath;
 pub use pin::Pin;
 pub use router::Router;
 pub use rules::{LearnedRules, Mode};

@@ -1,11 +1,12 @@
 //! A trained model, as it is stored and served, and scoring with one.
 
 use itertools::izip;
-use placement::{AgentId, BoardId, ModelId, StageKey, Time};
+use placement::{AgentId, BoardId, CardFacts, Estimate, ModelId, StageKey, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::features::{Features, Input};
+use crate::features::{Features, Input, card_values, log_odds};
+use crate::tags::{is_tag, tags_of};
 use crate::{Metrics, TrackRecords};
 
 /// A logistic regression: p = σ(bias + Σ weight · (feature − mean) / scale).
@@ -21,7 +22,7 @@ pub struct Body {
     pub bias: f64,
     /// Each one's mean over the fitted examples.
     pub means: Vec<f64>,
-    /// Each one's standard deviation there, or 1 if it had none.
+    /// Each one's standard deviation there, or 1 if it had none or is a tag.
     pub scales: Vec<f64>,
 }
 
@@ -34,7 +35,7 @@ impl Body {
         1.0 / (1.0 + (-self.bias - sum).exp())
     }
 
-    fn inputs(&self) -> Result<Vec<Input>, Flaw> {
+    fn inputs(&self) -> Result<Vec<Weighed>, Flaw> {
         if self.features.is_empty() || self.scales.iter().any(|scale| *scale <= 0.0) {
             return Err(Flaw::Unreadable);
         }
@@ -44,11 +45,20 @@ impl Body {
         {
             return Err(Flaw::FeaturesChanged);
         }
-        self.features
-            .iter()
-            .map(|name| name.parse().map_err(|_| Flaw::FeaturesChanged))
-            .collect()
+        let weighed = |name: &String| match name.parse() {
+            Ok(input) => Ok(Weighed::Input(input)),
+            Err(_) if is_tag(name) => Ok(Weighed::Tag(name.clone())),
+            Err(_) => Err(Flaw::FeaturesChanged),
+        };
+        self.features.iter().map(weighed).collect()
     }
+}
+
+/// What one of a model's weights applies to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Weighed {
+    Input(Input),
+    Tag(String),
 }
 
 /// Why a model cannot score.
@@ -71,7 +81,8 @@ pub struct Model {
     pub id: ModelId,
     /// Its number, from 1.
     pub version: u32,
-    /// `logistic@2`, which predicts success, or an imported `logistic@1`, which predicts a claim.
+    /// `logistic@3`, which refines the records' chance of success. An older `logistic@2` predicts success from
+    /// tallies of its own, and an imported `logistic@1` predicts a claim.
     pub kind: String,
     /// The schema of the dataset that it learnt from.
     pub dataset_schema: u32,
@@ -97,9 +108,26 @@ impl Model {
 /// A model that is fit to score.
 #[derive(Clone, Debug)]
 pub struct Scorer {
-    inputs: Vec<Input>,
+    inputs: Vec<Weighed>,
     body: Body,
     records: TrackRecords,
+}
+
+/// One agent and one card, for a model to score.
+#[derive(Clone, Copy, Debug)]
+pub struct Case<'a> {
+    /// The agent.
+    pub agent: &'a AgentId,
+    /// The card's board.
+    pub board: &'a BoardId,
+    /// Its stage.
+    pub stage: &'a StageKey,
+    /// What is known of it.
+    pub card: &'a CardFacts,
+    /// The agent's features.
+    pub features: &'a Features,
+    /// What the records expect of the agent, if the lane has any.
+    pub estimate: Option<&'a Estimate>,
 }
 
 impl Scorer {
@@ -112,16 +140,24 @@ impl Scorer {
         })
     }
 
-    /// The probability that `agent`, held at this lane, claims the card and its run succeeds.
-    pub fn score(
-        &self,
-        agent: &AgentId,
-        board: &BoardId,
-        stage: &StageKey,
-        features: &Features,
-    ) -> f64 {
-        let track = self.records.of(agent, board, stage);
-        self.body
-            .probability(self.inputs.iter().map(|input| input.value(features, track)))
+    /// Whether its scores refine the records' chances, and so are ranked by value. An older model's are not.
+    pub fn refines_records(&self) -> bool {
+        self.inputs.contains(&Weighed::Input(Input::RecordChance))
+    }
+
+    /// The probability that the agent, if held, claims the card and its run succeeds.
+    pub fn score(&self, case: Case) -> f64 {
+        let track = self.records.of(case.agent, case.board, case.stage);
+        let record = case
+            .estimate
+            .map_or(0.0, |estimate| log_odds(estimate.chance));
+        let card = card_values(record, case.card.priority, case.card.tries);
+        let model = case.estimate.and_then(|estimate| estimate.model.as_deref());
+        let tags = tags_of(case.card, model.unwrap_or(case.agent.as_str()));
+        let value = |weighed: &Weighed| match weighed {
+            Weighed::Input(input) => input.value(case.features, track, card),
+            Weighed::Tag(tag) => tags.contains(tag).into(),
+        };
+        self.body.probability(self.inputs.iter().map(value))
     }
 }

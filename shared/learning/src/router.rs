@@ -1,15 +1,12 @@
 //! Asks the lineup's models about a card, and draws lots for whose order is used.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use placement::{
-    AgentId, Candidates, CardRef, Learned, ModelChoice, Ranker, Ranking, StageKey, Tier, Time,
-};
+use placement::{Candidate, Choice, Learned, ModelChoice, Ranker, Ranking};
 
 use crate::features::{Context, Features};
-use crate::{Entrant, Scorer};
+use crate::{Case, Entrant, Scorer};
 
 /// A recorded score keeps four digits, since decisions are billed by their size.
 const SCORE_PRECISION: f64 = 1e4;
@@ -29,21 +26,13 @@ impl<Draw: Fn() -> f64> Router<Draw> {
 }
 
 impl<Draw: Fn() -> f64> Ranker for Router<Draw> {
-    fn rank(
-        &self,
-        card: &CardRef,
-        stage: &StageKey,
-        tier: Tier,
-        candidates: &Candidates,
-        now: Time,
-    ) -> Option<Ranking> {
-        let context = Context::new(candidates, Some(tier), now);
-        let by_formula: Vec<(&AgentId, Features)> = (candidates.members())
-            .sorted_by_key(|member| Reverse(member.score.map(|score| score.total)))
-            .filter_map(|member| Some((member.agent_id(), Features::of(member, &context)?)))
+    fn rank(&self, choice: &Choice) -> Option<Ranking> {
+        let context = Context::new(choice.candidates, Some(choice.tier), choice.now);
+        let eligible: Vec<(&Candidate, Features)> = (choice.eligible())
+            .filter_map(|member| Some((member, Features::of(member, &context)?)))
             .collect();
         let learned = Learned {
-            formula: by_formula.first()?.0.clone(),
+            formula: eligible.first()?.0.agent_id().clone(),
             models: Vec::new(),
             placed_by: None,
         };
@@ -54,28 +43,48 @@ impl<Draw: Fn() -> f64> Ranker for Router<Draw> {
 
         let mut lot = (self.draw)();
         for &(Entrant { version, share }, ref scorer) in &self.entrants {
-            let scored = (by_formula.iter()).map(|(agent, features)| {
-                (*agent, scorer.score(agent, &card.board_id, stage, features))
-            });
-            // The sort is stable, so a tie keeps the formula's order.
-            let order = scored.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
+            let scores = (eligible.iter())
+                .map(|(member, features)| {
+                    (
+                        member.agent_id(),
+                        scorer.score(case(choice, member, features)),
+                    )
+                })
+                .collect_vec();
             // Weights that overflow give no probability, and JSON could not store that.
-            let &(choice, score) = order
-                .first()
-                .filter(|_| order.iter().all(|(_, score)| score.is_finite()))?;
-            let score = (score * SCORE_PRECISION).round() / SCORE_PRECISION;
+            if scores.iter().any(|(_, score)| !score.is_finite()) {
+                return None;
+            }
+            let order = if scorer.refines_records() {
+                choice.order_by_chances(&scores)
+            } else {
+                choice.order_by_scores(&scores)
+            };
+            let first = order.first()?;
+            let (_, score) = scores.iter().find(|(agent, _)| *agent == first)?;
             ranking.learned.models.push(ModelChoice {
                 version,
-                choice: choice.clone(),
-                score,
+                choice: first.clone(),
+                score: (score * SCORE_PRECISION).round() / SCORE_PRECISION,
                 share,
             });
             if (0.0..share).contains(&lot) {
                 ranking.learned.placed_by = Some(version);
-                ranking.order = Some(order.into_iter().map(|(agent, _)| agent.clone()).collect());
+                ranking.order = Some(order);
             }
             lot -= share;
         }
         Some(ranking)
+    }
+}
+
+fn case<'a>(choice: &'a Choice, member: &'a Candidate, features: &'a Features) -> Case<'a> {
+    Case {
+        agent: member.agent_id(),
+        board: &choice.card.board_id,
+        stage: choice.stage,
+        card: &choice.facts,
+        features,
+        estimate: member.estimate.as_ref(),
     }
 }

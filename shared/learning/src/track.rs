@@ -1,10 +1,10 @@
 //! How each agent has fared when held: anywhere, and at each lane.
 //!
-//! These are the only features that name an agent, so they are how a model tells a good one from a fast poller.
+//! A stored `logistic@2` model scores with the tallies that it was trained with. A newer one uses the board's
+//! records, and its training replays these only for the decisions that were made without any.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use placement::{AgentId, BoardId, StageKey};
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,6 @@ use serde::{Deserialize, Serialize};
 const MEMORY: f64 = 0.995;
 /// A tally starts as this many holds at the rate of the wider one.
 const PRIOR_HOLDS: f64 = 10.0;
-/// With these many of each kind, the records of a model fit one item of the table.
-const MAX_TALLIES: usize = 4000;
 
 /// Successes and holds, both faded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,12 +31,6 @@ impl Tally {
 struct AgentTallies {
     anywhere: Tally,
     lanes: BTreeMap<BoardId, BTreeMap<StageKey, Tally>>,
-}
-
-impl AgentTallies {
-    fn at_lanes(&self) -> impl Iterator<Item = &Tally> {
-        self.lanes.values().flat_map(BTreeMap::values)
-    }
 }
 
 /// Every agent's track record, as of a model's training.
@@ -76,30 +68,6 @@ impl TrackRecords {
             .or_default()
             .add(success);
     }
-
-    /// Forgets the tallies with the fewest holds, if there are too many to store.
-    pub fn trim(&mut self) {
-        let too_few =
-            holds_that_miss_the_cut(self.agents.values().map(|tallies| &tallies.anywhere));
-        self.agents
-            .retain(|_, tallies| tallies.anywhere.1 > too_few);
-        let too_few =
-            holds_that_miss_the_cut(self.agents.values().flat_map(AgentTallies::at_lanes));
-        for tallies in self.agents.values_mut() {
-            tallies.lanes.retain(|_, stages| {
-                stages.retain(|_, tally| tally.1 > too_few);
-                !stages.is_empty()
-            });
-        }
-    }
-}
-
-fn holds_that_miss_the_cut<'a>(tallies: impl Iterator<Item = &'a Tally>) -> f64 {
-    tallies
-        .map(|tally| tally.1)
-        .sorted_by(|a, b| b.total_cmp(a))
-        .nth(MAX_TALLIES)
-        .unwrap_or(0.0)
 }
 
 #[cfg(test)]
@@ -127,23 +95,5 @@ mod tests {
             records.add(&"oak".into(), &1.into(), &"code".into(), hold < 2000);
         }
         assert!(record(&records, "oak", "code")[0] < -1.0);
-    }
-
-    #[test]
-    fn trimming_keeps_the_best_known_agents() {
-        let mut records = TrackRecords::default();
-        for agent in (0..=MAX_TALLIES).chain(0..5) {
-            records.add(
-                &agent.to_string().as_str().into(),
-                &1.into(),
-                &"code".into(),
-                true,
-            );
-        }
-        records.trim();
-        assert_eq!(
-            records.agents.keys().map(AgentId::as_str).collect_vec(),
-            ["0", "1", "2", "3", "4"]
-        );
     }
 }

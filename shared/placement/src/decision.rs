@@ -5,8 +5,8 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentId, BoardId, CardId, CardRef, DecisionId, Learned, Rationale, Rejection, RunId, StageKey,
-    Time,
+    AgentId, BoardId, CardFacts, CardId, CardRef, DecisionId, Learned, Rationale, Rejection, RunId,
+    StageKey, Time,
 };
 
 /// The name of the rules that place in a lane with no records.
@@ -291,6 +291,9 @@ pub struct Decision {
     /// Why the chosen agent won.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rationale: Option<Rationale>,
+    /// The card's labels, project, priority and earlier tries, if an agent was chosen and it had any.
+    #[serde(default, skip_serializing_if = "CardFacts::is_plain")]
+    pub card_facts: CardFacts,
 }
 
 /// The fields that a decision gains when it ends.

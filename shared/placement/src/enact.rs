@@ -102,6 +102,7 @@ fn blank_decision(id: DecisionId, step: &Step, card: &Card, question: &Question)
         yielded: None,
         learned: None,
         rationale: None,
+        card_facts: Default::default(),
     }
 }
 
@@ -179,7 +180,7 @@ impl Draft<'_> {
             ..decision
         };
         let assessment = question.assess();
-        assessment.contest.explain(&mut decision);
+        assessment.contest.explain(&mut decision, question.card);
         self.change.decision = Some((decision, assessment.candidates));
         Some(())
     }

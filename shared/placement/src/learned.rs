@@ -1,9 +1,46 @@
-//! Where a learned model meets placing: it may reorder the eligible agents, and the decision says if it did.
+//! What a decision records for learned models, and of their part in it.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AgentId, Candidates, CardRef, StageKey, Tier, Time};
+use crate::{AgentId, Card};
+
+/// A decision keeps this many of a card's labels, and this much of an id, since it is billed by its size.
+const MAX_LABELS: usize = 8;
+const MAX_ID_CHARS: usize = 64;
+
+/// What a model may know of a card.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct CardFacts {
+    /// The ids of its first labels.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// The id of its project.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Its priority.
+    pub priority: f64,
+    /// The bad runs in a row that it has had at its stage.
+    pub tries: u32,
+}
+
+impl CardFacts {
+    pub(crate) fn of(card: &Card, tries: usize) -> Self {
+        let shortened = |id: &String| id.chars().take(MAX_ID_CHARS).collect();
+        Self {
+            labels: card.labels.iter().take(MAX_LABELS).map(shortened).collect(),
+            project: card.project.as_ref().map(shortened),
+            priority: card.priority,
+            tries: tries as u32,
+        }
+    }
+
+    /// Whether there is nothing to tell the card from any other.
+    pub fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+}
 
 /// What one model made of one decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -46,41 +83,5 @@ impl Learned {
     /// What the decision's policy name gains when a model placed.
     pub fn policy_suffix(&self) -> Option<String> {
         self.placed_by.map(|version| format!("+learned:v{version}"))
-    }
-}
-
-/// A ranker's answer for one card.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Ranking {
-    /// Every eligible agent, best first. `None` leaves the formula's order.
-    pub order: Option<Vec<AgentId>>,
-    /// What to record on the decision.
-    pub learned: Learned,
-}
-
-/// Something that may rank a card's eligible agents otherwise than the formula does.
-pub trait Ranker {
-    /// Asked once for each due card, whose eligible `candidates` have their scores.
-    fn rank(
-        &self,
-        card: &CardRef,
-        stage: &StageKey,
-        tier: Tier,
-        candidates: &Candidates,
-        now: Time,
-    ) -> Option<Ranking>;
-}
-
-/// No ranker has no opinion.
-impl<R: Ranker> Ranker for Option<R> {
-    fn rank(
-        &self,
-        card: &CardRef,
-        stage: &StageKey,
-        tier: Tier,
-        candidates: &Candidates,
-        now: Time,
-    ) -> Option<Ranking> {
-        self.as_ref()?.rank(card, stage, tier, candidates, now)
     }
 }

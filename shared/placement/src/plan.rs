@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::assess::{Assessment, Question};
 use crate::matching::assign;
 use crate::{
-    AgentId, BoardId, Candidates, Card, CardRef, CardSnapshot, Fairness, Learned, NoChoice,
+    AgentId, BoardId, Card, CardFacts, Choice, CardRef, CardSnapshot, Fairness, Learned, NoChoice,
     PullOrder, Ranker, Ranking, Snapshot, StageKey, Tier, TierName, Time, Wait, Waiting, Yielded,
 };
 
@@ -75,7 +75,7 @@ pub struct Plan {
 pub struct Formula;
 
 impl Ranker for Formula {
-    fn rank(&self, _: &CardRef, _: &StageKey, _: Tier, _: &Candidates, _: Time) -> Option<Ranking> {
+    fn rank(&self, _: &Choice) -> Option<Ranking> {
         None
     }
 }
@@ -274,7 +274,11 @@ fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
             .entry(Arc::as_ptr(assessment))
             .or_insert_with(|| numbering.of(&assessment.ranked))
             .clone();
-        let ranking = ranker.rank(at, &card.stage, *tier, &assessment.candidates, now);
+        let ranking = ranker.rank(&Choice {
+            facts: CardFacts::of(card, assessment.contest.job.failures.len()),
+            contest: Some(&assessment.contest),
+            ..Choice::new(at, &card.stage, *tier, &assessment.candidates, now)
+        });
         let (order, said) = ranking
             .map(|ranking| (ranking.order, ranking.learned))
             .unzip();

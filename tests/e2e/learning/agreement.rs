@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use learning::Case;
+use placement::Estimate;
 use serde_json::{Value, from_value, json};
 use sim::{Agent, Card};
 
@@ -27,9 +29,13 @@ async fn a_fleets_dataset_has_exactly_the_examples_that_its_model_learnt_from() 
         rig.world().add_agent(agent);
     }
     rig.opt_in(&boards[1]).await;
-    for board in boards.iter().cycle().take(400) {
-        rig.world()
-            .add_card(board, Card::titled("Fix the login page"));
+    for (number, board) in boards.iter().cycle().take(400).enumerate() {
+        let card = Card {
+            labels: vec![["ui", "api", "db"][number % 3].to_owned()],
+            priority: f64::from(number % 7 == 0),
+            ..Card::titled("Fix the login page")
+        };
+        rig.world().add_card(board, card);
         wait(30).await;
     }
     wait(3 * A_FIRING).await;
@@ -43,14 +49,23 @@ async fn a_fleets_dataset_has_exactly_the_examples_that_its_model_learnt_from() 
         .unwrap();
     let pages = pages(rig, "").await;
     let score = |row: &Value| {
-        let (agent, board, stage, features) = from_value(json!([
+        let (agent, board, stage, features, card) = from_value(json!([
             row["agentId"],
             row["boardId"],
             row["stageKey"],
-            row["features"]
+            row["features"],
+            row["card"]
         ]))
         .unwrap();
-        scorer.score(&agent, &board, &stage, &features)
+        let estimate: Option<Estimate> = from_value(row["estimate"].clone()).unwrap();
+        scorer.score(Case {
+            agent: &agent,
+            board: &board,
+            stage: &stage,
+            card: &card,
+            features: &features,
+            estimate: estimate.as_ref(),
+        })
     };
     let scores: Vec<_> = rows(&pages)
         .iter()

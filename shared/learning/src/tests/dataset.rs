@@ -129,7 +129,7 @@ fn a_row_has_the_keys_of_schema_1_in_order_and_ours_after_them() {
         keys.join(" "),
         "schema decisionId boardId cardId stageKey capability policy tier tierStep createdAt hour outcome outcomeBy \
          outcomeAt agentId source chosen eligible filters score stageHistory pool label target features \
-         run success placedBy probability"
+         run success placedBy probability estimate card"
     );
     assert_eq!(
         row["pool"],
@@ -183,7 +183,7 @@ fn an_open_decision_teaches_nothing_and_a_card_left_to_pull_gives_no_example() {
 fn a_run_is_found_by_its_id_or_else_as_the_claimants_first_since_the_decision() {
     let run = |id: &str, outcome: Option<&str>| Run {
         run_id: id.into(),
-        stage_key: "code".into(),
+        stage_key: if id < "3" { "code" } else { "review" }.into(),
         agent_id: "oak".into(),
         started_at: None,
         outcome: outcome.map(Into::into),

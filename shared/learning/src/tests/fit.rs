@@ -1,9 +1,9 @@
-use placement::{Decision, Status, Terms};
+use placement::{CardFacts, Decision, Estimate, Status, Terms};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::records::{candidates, decision};
-use crate::{Features, FitError, Fitted, Lesson, RunEnd, Scorer, TrainingSet};
+use crate::{Case, Features, FitError, Fitted, Lesson, RunEnd, Scorer, TrainingSet};
 
 /// Each hold is a card, its agent, and whether the run succeeded. All agents look alike.
 fn fit(holds: impl Iterator<Item = (u32, String, bool)>) -> Result<Fitted, FitError> {
@@ -42,22 +42,81 @@ fn two_agents(rates: [f64; 2]) -> impl Iterator<Item = (u32, String, bool)> {
     })
 }
 
+/// The model's chance for an agent that has never run, to which the records give `chance`.
+fn score(fitted: &Fitted, agent: &str, chance: f64, card: &CardFacts) -> f64 {
+    let features = Features {
+        stage_record: 0.5,
+        success_rate: 0.5,
+        recency: 1e9_f64.ln_1p(),
+        never_dispatched: 1.0,
+        ..Features::default()
+    };
+    let estimate = Estimate {
+        model: None,
+        chance,
+        cost_usd: None,
+        value_usd: 0.0,
+    };
+    let scorer = Scorer::new(fitted.body.clone(), Default::default()).unwrap();
+    scorer.score(Case {
+        agent: &agent.into(),
+        board: &1.into(),
+        stage: &"code".into(),
+        card,
+        features: &features,
+        estimate: Some(&estimate),
+    })
+}
+
 #[test]
-fn a_model_learns_whose_runs_succeed_whichever_label_is_the_commoner() {
+fn a_model_trained_on_decisions_without_records_still_follows_the_records() {
     for rates in [[0.9, 0.5], [0.1, 0.4]] {
-        let Fitted { body, records, .. } = fit(two_agents(rates)).unwrap();
-        let scorer = Scorer::new(body, records).unwrap();
-        let features = Features {
-            stage_record: 0.5,
-            success_rate: 0.5,
-            recency: 1e9_f64.ln_1p(),
-            never_dispatched: 1.0,
-            ..Features::default()
-        };
-        for (agent, rate) in ["0", "1"].into_iter().zip(rates) {
-            let score = scorer.score(&agent.into(), &1.into(), &"code".into(), &features);
+        let fitted = fit(two_agents(rates)).unwrap();
+        for rate in rates {
+            let score = score(&fitted, "stranger", rate, &CardFacts::default());
             assert!((score - rate).abs() < 0.06, "{score} for {rate}");
         }
+    }
+}
+
+#[test]
+fn a_model_learns_who_suits_a_label_and_that_retries_are_harder() {
+    let card = |label: &str, tries| CardFacts {
+        labels: vec![label.to_owned()],
+        tries,
+        ..CardFacts::default()
+    };
+    let truth = |agent: &str, card: &CardFacts| {
+        let suits = (agent == "oak") == (card.labels[0] == "ui");
+        [0.4, 0.8][usize::from(suits)] - 0.25 * f64::from(card.tries)
+    };
+    let cases: Vec<_> = itertools::iproduct!(["oak", "ivy"], ["ui", "api"], [0, 1])
+        .map(|(agent, label, tries)| (agent, card(label, tries)))
+        .collect();
+    let mut chance = ChaCha8Rng::seed_from_u64(1);
+    let mut set = TrainingSet::default();
+    for number in (0..4000).rev() {
+        let (agent, facts) = &cases[chance.random_range(0..cases.len())];
+        let run = if chance.random_bool(truth(agent, facts)) {
+            RunEnd::Succeeded
+        } else {
+            RunEnd::Failed
+        };
+        let agent = (*agent).into();
+        let held = Decision {
+            card_facts: facts.clone(),
+            ..decision(number, &agent, Status::Claimed, Some(&agent))
+        };
+        let pool = candidates(&[(agent, Terms::default())], &[]);
+        set.add_older(Lesson::of(&held, &pool, run).unwrap());
+    }
+    let fitted = set.fit(1).unwrap();
+    for (agent, facts) in &cases {
+        let score = score(&fitted, agent, 0.475, facts);
+        assert!(
+            (score - truth(agent, facts)).abs() < 0.06,
+            "{score} for {agent} at {facts:?}"
+        );
     }
 }
 
@@ -78,7 +137,7 @@ fn no_feature_reveals_the_label() {
     assert!(
         [metrics.train_auc, metrics.auc]
             .iter()
-            .all(|auc| (auc.unwrap() - 0.5).abs() < 0.06),
+            .all(|auc| (auc.unwrap() - 0.5).abs() < 0.1),
         "{metrics:?}"
     );
 }

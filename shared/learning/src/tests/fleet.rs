@@ -1,14 +1,14 @@
 //! A fleet in virtual time, for the router, the league and the fit to meet together.
 //!
-//! One card comes each tick. Agents are busy while they run, and are sometimes away. The formula sees only who
-//! claims; whose runs succeed is for a model to find out.
+//! One card comes each tick. Agents are busy while they run, and are sometimes away. Cards have one of two labels,
+//! and each agent is skilled at one. All agents' records look alike, so who suits a card is for a model to find out.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use placement::{AgentId, CardRef, Decision, Ranker, Status, Terms};
+use placement::{AgentId, CardFacts, CardRef, Choice, Decision, Ranker, Status, Terms};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -18,7 +18,8 @@ use crate::{
 };
 
 const AGENTS: usize = 8;
-const SKILLED: usize = 3;
+const LABELS: [&str; 2] = ["api", "ui"];
+const CLAIMS: f64 = 0.95;
 const AWAY: f64 = 0.25;
 const RUN_TICKS: std::ops::RangeInclusive<u32> = 1..=4;
 /// With a card every 30 s, `train` fires every 10 ticks, and a day has 2,880.
@@ -38,15 +39,14 @@ pub enum Placer {
 
 struct Agent {
     id: AgentId,
-    is_skilled: bool,
-    claims: f64,
+    skill: &'static str,
     holds: (f64, f64),
     last_run: Option<u32>,
     free_at: u32,
 }
 
 pub struct Fleet {
-    /// How often the runs of the skilled succeed, and those of the others.
+    /// How often a run succeeds if its agent is skilled at the card's label, and if not.
     pub success: [f64; 2],
     /// Each change in the league, and the number of decisions that had been made by then.
     pub changes: Vec<(u32, LeagueChange)>,
@@ -70,21 +70,11 @@ impl Fleet {
     /// A fleet whose skilled agents' runs succeed more often by `gap`.
     pub fn new(seed: u64, gap: f64, placer: Placer) -> Self {
         let mut chance = ChaCha8Rng::seed_from_u64(seed);
-        // The skilled claim a little less surely, unless they are not skilled at all.
         let agent = |index: usize| Agent {
             id: format!("agt_{:08x}", chance.random::<u32>())
                 .as_str()
                 .into(),
-            is_skilled: index < SKILLED,
-            claims: if gap == 0.0 {
-                0.95
-            } else {
-                chance.random_range(if index < SKILLED {
-                    0.9..0.97
-                } else {
-                    0.95..1.0
-                })
-            },
+            skill: LABELS[index % LABELS.len()],
             holds: (0.0, 0.0),
             last_run: None,
             free_at: 0,
@@ -130,8 +120,8 @@ impl Fleet {
         self.league.seats.champion.is_some()
     }
 
-    /// The agents that can take a card, in the formula's order.
-    fn eligible(&mut self) -> Vec<(AgentId, Terms)> {
+    /// The agents that can take a card, in the order in which they take turns.
+    fn eligible(&mut self, label: &str) -> Vec<(AgentId, Terms)> {
         let terms = |agent: &Agent| Terms {
             stage_record: None,
             success_rate: (agent.holds.0 + 1.0) / (agent.holds.1 + 2.0),
@@ -144,12 +134,8 @@ impl Fleet {
             .iter()
             .filter(|agent| !self.chance.random_bool(AWAY) && agent.free_at <= self.tick);
         let rank = |agent: &Agent| {
-            let known_skill = agent.is_skilled && self.placer == Placer::Oracle;
-            (
-                known_skill,
-                terms(agent).success_rate.to_bits(),
-                terms(agent).since_last_dispatch_s,
-            )
+            let known_skill = agent.skill == label && self.placer == Placer::Oracle;
+            (known_skill, terms(agent).since_last_dispatch_s)
         };
         free.sorted_by_key(|agent| rank(agent))
             .rev()
@@ -158,29 +144,32 @@ impl Fleet {
     }
 
     fn place(&mut self) -> Option<bool> {
-        let eligible = self.eligible();
+        let label = LABELS[self.chance.random_range(0..LABELS.len())];
+        let card_facts = CardFacts {
+            labels: vec![label.to_owned()],
+            ..CardFacts::default()
+        };
+        let eligible = self.eligible(label);
         let (by_formula, pool) = (&eligible.first()?.0, candidates(&eligible, &[]));
         let entrants = self.league.lineup(&self.rules).entrants.into_iter();
         let entrants = entrants
             .map(|entrant| (entrant, self.scorers[&entrant.version].clone()))
             .collect();
-        let ranking = Router::new(entrants, || self.lots.borrow_mut().random()).rank(
-            &CardRef::new(&1.into(), &1.into()),
-            &"code".into(),
-            WINNER,
-            &pool,
-            NOON,
-        );
+        let card = CardRef::new(&1.into(), &1.into());
+        let stage = "code".into();
+        let mut choice = Choice::new(&card, &stage, WINNER, &pool, NOON);
+        choice.facts = card_facts.clone();
+        let ranking = Router::new(entrants, || self.lots.borrow_mut().random()).rank(&choice);
         let chosen = ranking
             .as_ref()
             .and_then(|ranking| ranking.order.as_ref()?.first())
             .unwrap_or(by_formula);
 
         let agent = self.agents.iter_mut().find(|agent| agent.id == *chosen)?;
-        let claimed = self.chance.random_bool(agent.claims);
+        let claimed = self.chance.random_bool(CLAIMS);
         let succeeded = self
             .chance
-            .random_bool(self.success[usize::from(!agent.is_skilled)])
+            .random_bool(self.success[usize::from(agent.skill != label)])
             && claimed;
         agent.holds = (agent.holds.0 + f64::from(claimed), agent.holds.1 + 1.0);
         agent.last_run = claimed.then_some(self.tick).or(agent.last_run);
@@ -193,7 +182,10 @@ impl Fleet {
         } else {
             Status::Expired
         };
-        let settled = decision(self.decisions, chosen, status, claimed.then_some(chosen));
+        let settled = Decision {
+            card_facts,
+            ..decision(self.decisions, chosen, status, claimed.then_some(chosen))
+        };
         let lesson = Lesson::of(
             &settled,
             &pool,
@@ -218,7 +210,8 @@ impl Fleet {
         while let Some((_, decision, lesson)) =
             self.running.pop_front_if(|(ends, ..)| *ends <= self.tick)
         {
-            self.league.observe(&decision, lesson.run, &self.rules);
+            self.league
+                .observe(&decision, lesson.run.into(), &self.rules);
             self.lessons.push(lesson);
         }
         self.changes.extend(
@@ -247,7 +240,7 @@ impl Fleet {
                 .admit(&fitted.named(u128::from(version).into(), version, None, NOON));
             self.scorers.insert(
                 version,
-                Arc::new(Scorer::new(fitted.body, fitted.records).unwrap()),
+                Arc::new(Scorer::new(fitted.body, Default::default()).unwrap()),
             );
             self.trained_at = Some(self.tick);
         }

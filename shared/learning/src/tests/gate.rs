@@ -48,7 +48,7 @@ impl Season {
         });
         let settled = decision(0, &chosen.into(), status, claimant.map(Into::into).as_ref());
         self.league
-            .observe(&Decision { learned, ..settled }, run, &self.rules);
+            .observe(&Decision { learned, ..settled }, run.into(), &self.rules);
     }
 
     fn shadow(

@@ -6,6 +6,7 @@ mod fit;
 #[cfg(feature = "fit")]
 mod fleet;
 mod gate;
+mod payoff;
 mod records;
 mod router;
 

@@ -86,5 +86,6 @@ pub fn decision(number: u32, chosen: &AgentId, status: Status, by: Option<&Agent
         yielded: None,
         learned: None,
         rationale: None,
+        card_facts: Default::default(),
     }
 }

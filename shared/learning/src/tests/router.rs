@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use placement::{CardRef, Filter, Ranker, Ranking, Terms};
+use placement::{CardRef, Choice, Filter, Ranker, Ranking, Terms};
 
 use super::model;
 use super::records::{NOON, WINNER, candidates};
@@ -24,13 +24,13 @@ fn rank(entrants: &[(f64, f64)], lot: f64) -> Option<Ranking> {
         &[("elm".into(), Filter::Policy)],
     );
     let router = Router::new((1..).zip(entrants).map(entrant).collect(), move || lot);
-    router.rank(
+    router.rank(&Choice::new(
         &CardRef::new(&1.into(), &1.into()),
         &"code".into(),
         WINNER,
         &pool,
         NOON,
-    )
+    ))
 }
 
 #[test]

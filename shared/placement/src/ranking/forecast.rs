@@ -7,19 +7,23 @@
 //! first(m)          = worth × P(m) − cost(m) + (1 − P(m)) × the best retry after m
 //! ```
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::prospect::{Form, Prospect, Sources};
 use crate::records::RetryRecords;
-use crate::{LaneRecords, ModelPriors, Rules, Time, Usd};
+use crate::{AgentId, LaneRecords, ModelPriors, Rules, Time, Usd};
 
 /// A retry takes time, and its best agent may be busy. Without this, a likely agent first and an unlikely one
 /// second would be worth exactly as much as the reverse.
 const RETRY_DISCOUNT: f64 = 0.98;
 /// The best retry is looked for among this many models, which keeps a fleet of a thousand quick.
 const RETRY_SHORTLIST: usize = 16;
+/// A learned model's chance is taken to be as sure as this many runs, so that turns do not undo what it knows.
+const REFINED_RUNS: f64 = 400.0;
 
 /// What one agent's run at one card is expected to bring.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -74,6 +78,8 @@ pub(crate) struct Forecast {
     /// The lane's success rate, which stands in for an agent that has left.
     pub lane_rate: f64,
     retries: RetryRecords,
+    /// Whether the chances are a model's for one card, and so already allow for that card's earlier tries.
+    is_refined: bool,
 }
 
 /// The failure that a retry follows.
@@ -101,7 +107,21 @@ impl Forecast {
             prospects,
             lane_rate: sources.lane.success_rate(),
             retries: sources.lane.retries,
+            is_refined: false,
         }
+    }
+
+    /// The same, with a learned model's `chances` in place of the records'.
+    pub fn refined(&self, chances: &HashMap<&AgentId, f64>) -> Self {
+        let mut refined = self.clone();
+        refined.is_refined = true;
+        for prospect in &mut refined.prospects {
+            if let Some(chance) = chances.get(&prospect.agent) {
+                prospect.success.value = *chance;
+                prospect.success.runs = prospect.success.runs.max(REFINED_RUNS);
+            }
+        }
+        refined
     }
 
     /// The best agent of each of the best models among `able`, for [`Forecast::first_try`].
@@ -125,6 +145,9 @@ impl Forecast {
     }
 
     pub fn retry(&self, prospect: &Prospect, after: After) -> Estimate {
+        if self.is_refined {
+            return self.estimate(prospect, prospect.success.value);
+        }
         self.estimate(prospect, self.retry_chance(prospect, after))
     }
 

@@ -1,8 +1,9 @@
 //! Ranks a card's eligible agents by what a run of theirs is expected to be worth.
 //!
 //! A lane's records give each agent a `Prospect`, and the card gives a `Job`. A `Forecast` prices the one for the
-//! other, `order` sorts by that, and `rationale` puts the result in words.
+//! other, `order` sorts by that, and `explain` puts the result in words.
 
+mod explain;
 mod forecast;
 mod job;
 mod order;

@@ -1,6 +1,7 @@
 //! Puts a card's eligible agents in order.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -96,6 +97,14 @@ impl Contest {
         }
     }
 
+    /// The order if the contenders had these `chances` at this very card. `None` in a lane with no records.
+    pub fn order_with(&self, chances: &[(&AgentId, f64)]) -> Option<Vec<AgentId>> {
+        let chances: HashMap<_, _> = chances.iter().copied().collect();
+        let forecast = self.forecast.as_ref()?.refined(&chances);
+        let order = self.order_by_results(&forecast).into_iter();
+        Some(order.map(|it| it.contender.agent.clone()).collect())
+    }
+
     /// Whether agents are compared by value. If not, it is by their chance alone.
     pub fn goes_by_value(&self, forecast: &Forecast) -> bool {
         forecast.cost_decides && !self.job.urgent
@@ -117,7 +126,7 @@ impl Contest {
     }
 
     /// The best agent and all that are like it come first, longest idle first. Then the same for the rest.
-    pub fn order_by_results(&self, forecast: &Forecast) -> Vec<Placed<'_>> {
+    fn order_by_results(&self, forecast: &Forecast) -> Vec<Placed<'_>> {
         let able = self.able.iter().map(|member| &forecast.prospects[*member]);
         let shortlist = forecast.shortlist(able);
         let mut rest = (self.contenders.iter())

@@ -1,13 +1,10 @@
-//! Says why an agent won a card.
+//! What a decision records of why its agent won.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use utoipa::ToSchema;
 
-use super::forecast::{Estimate, Forecast};
-use super::order::{Contest, Placed, Precedence};
-use super::prospect::Form;
-use crate::{AgentId, Decision, Learned, POLICY, Usd, VALUE_POLICY, dollars};
+use crate::Usd;
 
 /// What decided between a card's eligible agents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
@@ -43,141 +40,9 @@ pub struct Rationale {
     /// What a finished card was taken to be worth. Absent in a lane with no records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worth_usd: Option<Usd>,
+    /// Whether cost had a say. It has none for an urgent card, or where failures do not show.
+    #[serde(default)]
+    pub counts_cost: bool,
     /// The reason, in one sentence.
     pub sentence: String,
-}
-
-impl Contest {
-    /// Says in `decision`, which has chosen one of the contenders, by which rules and why.
-    pub(crate) fn explain(&self, decision: &mut Decision) {
-        let policy = if self.forecast.is_some() {
-            VALUE_POLICY
-        } else {
-            POLICY
-        };
-        let learned = decision.learned.as_ref();
-        let suffix = learned.and_then(Learned::policy_suffix).unwrap_or_default();
-        decision.policy = format!("{policy}{suffix}");
-
-        let overruled = match (&decision.yielded, learned.and_then(|it| it.placed_by)) {
-            (Some(yielded), _) => Some(format!(
-                "gets it because {}, which ranks higher, is needed for {}",
-                yielded.agent_id, yielded.to.card_id
-            )),
-            (None, Some(version)) => Some(format!("is ranked first by learned model v{version}")),
-            (None, None) => None,
-        };
-        let chosen = decision.chosen.as_ref();
-        decision.rationale = chosen.and_then(|agent| self.rationale(agent, overruled));
-    }
-
-    /// `overruled` completes the sentence if `agent` need not be this contest's first.
-    pub(crate) fn rationale(
-        &self,
-        agent: &AgentId,
-        overruled: Option<String>,
-    ) -> Option<Rationale> {
-        let order = &self.order();
-        let winner = order.iter().find(|it| it.contender.agent == *agent)?;
-        let forecast = self.forecast.as_deref();
-        let (basis, reason) = match (overruled, forecast) {
-            (Some(reason), _) => (Basis::Overruled, reason),
-            _ if order.len() == 1 && winner.precedence != Precedence::Trial => {
-                (Basis::OnlyOne, "is the only agent free for it".to_owned())
-            }
-            (_, Some(forecast)) => self.by_results(order, winner, forecast),
-            (_, None) => {
-                let reason = "comes first by stage history, claimed holds and idle time, \
-                    since this lane has no runs on record yet";
-                (Basis::Terms, reason.to_owned())
-            }
-        };
-        let figures = winner.estimate.as_ref().map(figures).unwrap_or_default();
-        let sentence = match self.job.failures.first() {
-            Some(failure) if failure.agent != *agent => {
-                format!("After {} failed, {agent}{figures} {reason}.", failure.agent)
-            }
-            _ => format!("{agent}{figures} {reason}."),
-        };
-        Some(Rationale {
-            basis,
-            worth_usd: forecast.map(|forecast| forecast.worth),
-            sentence,
-        })
-    }
-
-    fn by_results(
-        &self,
-        order: &[Placed],
-        winner: &Placed,
-        forecast: &Forecast,
-    ) -> (Basis, String) {
-        let form = forecast.prospects[winner.contender.member].form;
-        let (basis, reason) = match winner.precedence {
-            Precedence::Trial => (Basis::Trial, "is benched, and gets this card as a trial"),
-            Precedence::Explored if form == Form::Stale => (
-                Basis::Exploring,
-                "has not run here for days, and is tried to refresh its record",
-            ),
-            Precedence::Explored => (
-                Basis::Exploring,
-                "is new here, and is tried so that it gets a record",
-            ),
-            _ if self.job.urgent => (
-                Basis::Urgent,
-                "is the likeliest to succeed, and the card is urgent, so cost does not count",
-            ),
-            _ if winner.alike > 0 => {
-                let among = winner.alike + 1;
-                let like = if forecast.cost_decides {
-                    "best for their cost"
-                } else {
-                    "likeliest to succeed"
-                };
-                let reason = format!("has been idle longest of the {among} agents that are {like}");
-                return (Basis::Turn, reason);
-            }
-            _ => return self.against_runner_up(order, winner, forecast),
-        };
-        (basis, reason.to_owned())
-    }
-
-    fn against_runner_up(
-        &self,
-        order: &[Placed],
-        winner: &Placed,
-        forecast: &Forecast,
-    ) -> (Basis, String) {
-        let by_value = self.goes_by_value(forecast);
-        let basis = if by_value {
-            Basis::Value
-        } else {
-            Basis::Chance
-        };
-        let is_rival = |it: &&Placed| {
-            it.contender.agent != winner.contender.agent && it.precedence == winner.precedence
-        };
-        let Some(rival) = order.iter().find(is_rival) else {
-            let reason = "goes before the other free agents, which have just failed";
-            return (basis, reason.to_owned());
-        };
-        let rival_figures = rival.estimate.as_ref().map(figures).unwrap_or_default();
-        let ahead = format!("ahead of {}{rival_figures}", rival.contender.agent);
-        let reason = if by_value {
-            let worth = forecast.worth;
-            format!("is the best value at {worth} a finished card, {ahead}")
-        } else {
-            format!("is the likeliest to succeed, {ahead}")
-        };
-        (basis, reason)
-    }
-}
-
-/// As in ` (61% likely, $0.028 a run)`.
-fn figures(estimate: &Estimate) -> String {
-    let percent = 100.0 * estimate.chance;
-    match estimate.cost_usd {
-        Some(cost) => format!(" ({percent:.0}% likely, {} a run)", dollars(cost)),
-        None => format!(" ({percent:.0}% likely)"),
-    }
 }

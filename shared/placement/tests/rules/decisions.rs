@@ -160,14 +160,7 @@ fn a_board_that_has_just_had_a_turn_comes_after_one_that_has_not() {
 fn a_ranker_can_reorder_the_eligible_but_not_add_to_them() {
     struct Prefers(&'static [&'static str]);
     impl Ranker for Prefers {
-        fn rank(
-            &self,
-            _: &CardRef,
-            _: &StageKey,
-            _: Tier,
-            _: &Candidates,
-            _: Time,
-        ) -> Option<Ranking> {
+        fn rank(&self, _: &Choice) -> Option<Ranking> {
             let learned = Learned {
                 formula: "a".into(),
                 models: Vec::new(),

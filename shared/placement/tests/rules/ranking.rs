@@ -233,3 +233,39 @@ fn the_outlook_shows_what_a_worth_would_buy() {
     );
     assert!(thrifty.spend_usd < lavish.spend_usd && thrifty.finished < lavish.finished);
 }
+
+#[test]
+fn a_learned_models_chances_are_ranked_by_value_like_the_records_own() {
+    struct Believes(f64);
+    impl Ranker for Believes {
+        fn rank(&self, choice: &Choice) -> Option<Ranking> {
+            let chance = |agent: &AgentId| {
+                if agent.as_str() == "dear" {
+                    0.75
+                } else {
+                    self.0
+                }
+            };
+            let agents = choice.eligible().map(Candidate::agent_id);
+            let chances: Vec<_> = agents.map(|agent| (agent, chance(agent))).collect();
+            let learned = Learned {
+                formula: "cheap1".into(),
+                models: Vec::new(),
+                placed_by: Some(1),
+            };
+            let order = Some(choice.order_by_chances(&chances));
+            Some(Ranking { order, learned })
+        }
+    }
+    // The dear agent is the likeliest both times, but is worth its price only for a card that the cheap ones would fail.
+    for (cheap_chance, wins) in [(0.6, "cheap1"), (0.05, "dear")] {
+        let mut scene = tiered();
+        scene.why(&card_ref(1, 1));
+        let plan = scene.snapshot.plan(&Believes(cheap_chance), START);
+        let action = &plan.steps[0].action;
+        assert!(
+            matches!(action, Action::Hold { agent_id, .. } if agent_id.as_str() == wins),
+            "{action:?}"
+        );
+    }
+}

@@ -4,13 +4,11 @@
 //! exactly once, however trainers crash or overlap.
 
 use aws::{Attribute, Consistency, Key, Tried, Write};
-use learning::{
-    Contender, League, LearnedRules, Lesson, Model, Pin, Report, Seats, Standing, TrackRecords,
-};
+use learning::{Contender, League, LearnedRules, Lesson, Model, Pin, Report, Seats, Standing};
 use placement::Time;
 use serde::{Deserialize, Serialize};
 
-use super::{item, new_model, padded, records_key};
+use super::{item, new_model, padded};
 use crate::decisions::Position;
 use crate::{BODY, Store, StoreError, contended};
 
@@ -183,16 +181,9 @@ impl Store {
     }
 
     /// Saves the ledger with `model` as its challenger.
-    pub async fn save_model(
-        &self,
-        ledger: &mut Ledger,
-        model: &Model,
-        records: &TrackRecords,
-    ) -> Result<bool, StoreError> {
+    pub async fn save_model(&self, ledger: &mut Ledger, model: &Model) -> Result<bool, StoreError> {
         ledger.league.admit(model);
-        let mut writes = new_model(model);
-        writes.push(Write::put(item(&records_key(model.version), records)));
-        self.save_ledger_with(ledger, writes).await
+        self.save_ledger_with(ledger, new_model(model)).await
     }
 
     async fn save_ledger_with(

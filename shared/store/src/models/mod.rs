@@ -103,7 +103,7 @@ impl Store {
             .get(&model)
             .ok_or_else(|| StoreError::new(&reading, "it is missing"))?
             .json(BODY)?;
-        // An imported model has no track records, and weighs none.
+        // Only a `logistic@2` model has track records, or weighs any.
         let records: Option<TrackRecords> = items
             .get(&records)
             .map(|item| item.json(BODY))
