@@ -26,6 +26,7 @@ mod problems;
 mod processes;
 mod races;
 mod reads;
+mod results;
 mod rig;
 mod rollback;
 mod serve;

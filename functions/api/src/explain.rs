@@ -3,7 +3,10 @@
 use axum::Json;
 use axum::extract::State;
 use dispatch::{DryRunError, PlannedCard};
+use futures::TryStreamExt;
 use placement::{BoardId, CardId, CardRef, Time};
+use placement::{NotReady, Rationale, Situation, Status};
+use store::decisions::{DecisionFilter, Listing, Record};
 use utoipa_axum::routes;
 use wire::access::Refusal;
 use wire::status::{DryRun, Explanation, PlannedStep, UnreadBoard};
@@ -33,11 +36,38 @@ async fn explain_card(
 }
 
 pub(crate) async fn why(api: &Api, card: &CardRef) -> Result<Explanation, ApiError> {
-    let (why, roster_read_at) = api.dispatcher.why(card).await?;
+    let (mut why, roster_read_at) = api.dispatcher.why(card).await?;
+    let is_running = why.state
+        == Situation::NotReady {
+            why: NotReady::Running,
+        };
+    if is_running || matches!(why.state, Situation::Held { .. }) {
+        why.rationale = latest_rationale(api, card).await?;
+    }
     Ok(Explanation {
         why,
         roster_age_seconds: age(api, roster_read_at),
     })
+}
+
+/// The rationale of the card's newest decision, if its agent still has the hold or has claimed it.
+async fn latest_rationale(api: &Api, card: &CardRef) -> Result<Option<Rationale>, ApiError> {
+    let listing = Listing {
+        filter: DecisionFilter {
+            board: Some(card.board_id.clone()),
+            card: Some(card.card_id.clone()),
+            ..DecisionFilter::default()
+        },
+        without_candidates: true,
+        ..Listing::default()
+    };
+    let Some(Record { decision, .. }) = api.store().decisions(listing).try_next().await? else {
+        return Ok(None);
+    };
+    let stands = decision
+        .outcome
+        .is_none_or(|outcome| outcome.status == Status::Claimed);
+    Ok(decision.rationale.filter(|_| stands))
 }
 
 fn age(api: &Api, read_at: Option<Time>) -> Option<u64> {

@@ -146,7 +146,7 @@ async fn list_drains(State(api): State<Api>) -> Answer<DrainList> {
     }))
 }
 
-/// Drain an agent: it gets no new hold, and may still pull.
+/// Drain an agent: it gets no new hold. Only disabling its roster row keeps it from pulling.
 #[utoipa::path(put, path = "/v1/agents/{agentId}/drain", tag = "stops", params(("agentId" = AgentId, Path)),
     request_body = Option<StopOrder>, responses((status = OK, description = "The drain", body = Drain)))]
 async fn drain(

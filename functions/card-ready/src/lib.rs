@@ -48,8 +48,21 @@ pub async fn handle(dispatcher: &Dispatcher, event: SqsEvent, deadline: Time) ->
             ids
         }
     };
+    if messages.iter().any(|message| message.work == Work::Past) {
+        read_past(dispatcher, deadline - TIME_TO_ANSWER).await;
+    }
     dispatcher.metrics.flush(dispatcher.now());
     batch.answer(unhandled)
+}
+
+/// This takes seconds, so it comes after the batch's cards. If it fails, the next sweep asks for it again.
+async fn read_past(dispatcher: &Dispatcher, deadline: Time) {
+    let time_left = deadline.since(dispatcher.now());
+    match tokio::time::timeout(time_left, Box::pin(dispatcher.read_past(deadline))).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => tracing::warn!("loop: reading the boards' past failed: {error}"),
+        Err(_) => tracing::warn!("loop: time ran out while reading the boards' past"),
+    }
 }
 
 async fn scope_of(dispatcher: &Dispatcher, messages: &[Message]) -> Scope {
@@ -74,7 +87,7 @@ async fn scope_of(dispatcher: &Dispatcher, messages: &[Message]) -> Scope {
                 let latest = boards.entry(board_id).or_insert(*asked_at);
                 *latest = (*latest).max(*asked_at);
             }
-            Work::Refused { .. } => {}
+            Work::Refused { .. } | Work::Past => {}
         }
     }
     let now = dispatcher.now();

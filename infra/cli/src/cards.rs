@@ -189,7 +189,14 @@ fn explanation(
         ("Stage", why.stage_key.to_string()),
         ("State", why.sentence),
     ];
+    let because = why
+        .rationale
+        .map(|rationale| ("Because", rationale.sentence));
     let labels = ["Changes if"].into_iter().chain(std::iter::repeat("or if"));
-    let fields = output::fields(card.into_iter().chain(labels.zip(why.would_change)));
+    let fields = output::fields(
+        card.into_iter()
+            .chain(because)
+            .chain(labels.zip(why.would_change)),
+    );
     format!("{fields}\n{}", candidates::table(&why.agents)) + &roster_age(roster_age_seconds)
 }

@@ -83,6 +83,10 @@ fn details(OneDecision { decision: full }: OneDecision, names: &Names) -> String
     .zip(cells(decision, names));
     let sometimes = [
         (
+            "Because",
+            decision.rationale.as_ref().map(|it| it.sentence.clone()),
+        ),
+        (
             "Held until",
             decision
                 .reservation

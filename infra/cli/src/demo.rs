@@ -52,6 +52,7 @@ pub async fn run(args: Args) -> Result<()> {
     let token = effects.chance.hex(16);
     let sim = Sim::new(effects.clock, effects.chance.draw());
     let showcase = Showcase::stage(&mut sim.world());
+    showcase.add_past(&mut sim.world());
     let suite = sim.listen(0).context("cannot listen on 127.0.0.1")?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .await

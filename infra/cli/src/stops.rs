@@ -73,7 +73,7 @@ pub async fn set_pause(Boards { board, remote, .. }: Boards, terms: Option<Terms
 pub async fn set_drain(Agent { agent, remote }: Agent, terms: Option<Terms>) -> Result<()> {
     let said = |Drain { agent_id, drained }| match drained {
         Some(drain) => format!(
-            "{agent_id} is drained {}. It may still pull.",
+            "{agent_id} is drained {}. It gets no new hold, but can still pull waiting cards. To stop that, disable its row on each board's roster in AgentPod.",
             when::stop_terms(&drain)
         ),
         None => format!("{agent_id} can get holds."),

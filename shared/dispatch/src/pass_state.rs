@@ -2,11 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use placement::{Board, BoardId, CardEvent, CardId, CardRef, Rules, Snapshot, Time};
+use placement::{Board, BoardId, Card, CardEvent, CardId, CardRef, Rules, Snapshot, Time};
 use store::cache::{BoardCache, BoardMemory};
+use store::records::{StoredPriors, StoredRecords};
 
 use crate::monitor::Monitor;
 use crate::{Outcome, Outcomes, Purpose};
+
+/// What has been counted of a board's runs, and of each model's on any board.
+#[derive(Debug)]
+pub(crate) struct Counts {
+    pub stored: StoredRecords,
+    pub priors: StoredPriors,
+}
 
 /// What a pass knows of one board, besides its cards.
 #[derive(Debug)]
@@ -28,6 +36,10 @@ pub(crate) struct BoardRead {
     pub unannounced: usize,
     /// Whether it has due cards, and no roster could give any of them an agent.
     pub is_full: bool,
+    /// Absent if the records could not be read.
+    pub counts: Option<Counts>,
+    /// Its newest cards that have had a run, if the whole board was read and some are uncounted.
+    pub past: Vec<Card>,
 }
 
 impl BoardRead {
@@ -43,6 +55,8 @@ impl BoardRead {
             sample_card: None,
             unannounced: 0,
             is_full: false,
+            counts: None,
+            past: Vec::new(),
         }
     }
 }

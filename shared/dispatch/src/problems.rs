@@ -15,6 +15,7 @@ use wire::problems::{Problem, ProblemKind};
 
 use crate::Dispatcher;
 use crate::monitor::LONGEST_REST;
+use crate::records::benched_problems;
 
 /// One lost event proves nothing, so events are missed only after this many cards.
 const UNANNOUNCED_CARDS: usize = 2;
@@ -50,11 +51,12 @@ impl Dispatcher {
                 .collect_vec();
             store.opening(&ids, &[]).await
         };
-        let (opening, last_sweep, last_event, refused) = futures::try_join!(
+        let (opening, last_sweep, last_event, refused, drains) = futures::try_join!(
             opening,
             store.last_sweep(),
             store.last_event(),
-            store.refused_delivery()
+            store.refused_delivery(),
+            store.drains()
         )?;
         let now = self.now();
         let is_placing = |board: &Board| board.is_placing(opening.pause.as_ref(), now);
@@ -82,6 +84,14 @@ impl Dispatcher {
         }
         for (board, memory) in &placing {
             problems.extend(no_candidates(board, memory));
+            let candidates = self.settings.pass.rules.candidates;
+            problems.extend(benched_problems(
+                board,
+                &memory.cache,
+                candidates,
+                &drains,
+                now,
+            ));
             if stopped.is_none() {
                 problems.extend(unswept(board, memory, two_sweeps, now));
             }
@@ -124,6 +134,7 @@ fn of_failure(board: &Board, failure: &Failure) -> Option<Problem> {
         Dependency::PolicyFor(..) => ProblemKind::PolicyUnreadable,
         // The agents that it failed for are listed.
         Dependency::Policy => return None,
+        Dependency::Records | Dependency::Runs => ProblemKind::RecordsFailing,
         Dependency::Holds => ProblemKind::HoldsFailing,
         Dependency::Window => ProblemKind::WindowNotSet,
         Dependency::Table => ProblemKind::TableFailing,
@@ -133,14 +144,19 @@ fn of_failure(board: &Board, failure: &Failure) -> Option<Problem> {
         kind,
         ProblemKind::OverBudget | ProblemKind::RegistryUnreadable | ProblemKind::LoadUnreadable
     );
+    let cause = &failure.fault.cause;
+    let cause = match failure.dependency {
+        Dependency::Records => format!(
+            "the board's records cannot be read or kept, so cards may be placed without regard to results: {cause}"
+        ),
+        Dependency::Runs => format!(
+            "new runs are not counted, and a retry may go to the agent that failed: {cause}"
+        ),
+        _ => cause.clone(),
+    };
     Some(Problem {
         board_id: (!is_of_workspace).then(|| board.board_id.clone()),
-        ..Problem::new(
-            kind,
-            failure.since,
-            &failure.fault.cause,
-            &failure.fault.cure,
-        )
+        ..Problem::new(kind, failure.since, cause, &failure.fault.cure)
     })
 }
 

@@ -33,7 +33,7 @@ impl Outcomes {
     pub fn sequel(&self, message: &Message, now: Time) -> Option<(Message, Duration)> {
         let (work, delay) = match &message.work {
             _ if message.hops >= MAX_HOPS => return None,
-            Work::Refused { .. } => return None,
+            Work::Refused { .. } | Work::Past => return None,
             Work::Board { board_id, .. } => {
                 let retry = Work::Board {
                     board_id: board_id.clone(),

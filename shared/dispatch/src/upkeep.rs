@@ -1,4 +1,4 @@
-//! What a pass does once its holds are out: it probes, keeps the windows, and stores what later passes need.
+//! What a pass does once its holds are out: it counts runs, probes, keeps the windows, and stores what later passes need.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -16,6 +16,7 @@ use crate::Dispatcher;
 use crate::dispatcher::EVENTS_NOTED_EVERY;
 use crate::pass_state::{BoardRead, PassState};
 use crate::read::Reader;
+use crate::records::count_new_runs;
 
 /// An idle board's cache is rewritten this often, if only its times have changed.
 const IDLE_SAVED_EVERY: Duration = Duration::from_mins(5);
@@ -45,6 +46,7 @@ pub(crate) async fn keep_up(
     if let Some(error) = join_all(queues).await.into_iter().find_map(Result::err) {
         tracing::warn!("loop: wait queues not stored: {error}");
     }
+    count_new_runs(dispatcher, pass).await;
     // When the budget is tight, the rosters that are the oldest get what there is.
     let swept = pass
         .boards

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::assess::{Assessment, Question};
 use crate::matching::assign;
 use crate::{
-    AgentId, BoardId, Card, CardFacts, Choice, CardRef, CardSnapshot, Fairness, Learned, NoChoice,
+    AgentId, BoardId, Card, CardFacts, CardRef, CardSnapshot, Choice, Fairness, Learned, NoChoice,
     PullOrder, Ranker, Ranking, Snapshot, StageKey, Tier, TierName, Time, Wait, Waiting, Yielded,
 };
 

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Action, AgentId, Candidate, CardRef, CardSnapshot, DecisionId, Filter, NoChoice, NotReady,
-    Phase, Plan, Snapshot, StageKey, Tier, Time, Wait,
+    Phase, Plan, Rationale, Snapshot, StageKey, Tier, Time, Wait,
 };
 
 /// A piece of advice names this many agents, and counts the rest.
@@ -67,6 +67,9 @@ pub struct Why {
     pub sentence: String,
     /// The same, as data.
     pub state: Situation,
+    /// Why its agent won, if it is due, held, or running under a hold that was claimed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rationale: Option<Rationale>,
     /// Each agent's verdict now. Empty if the card is not ready.
     pub agents: Vec<Candidate>,
     /// What would change it.
@@ -77,12 +80,19 @@ impl Snapshot {
     /// Explains `card`, given the `plan` of this view. `None` if the card was not seen.
     pub fn why(&self, card: &CardRef, plan: &Plan, now: Time) -> Option<Why> {
         let seen = self.cards.get(card)?;
-        let action = plan
-            .steps
-            .iter()
-            .find(|step| step.card == *card)
-            .map(|step| &step.action);
-        let state = situation(seen, action, now);
+        let step = plan.steps.iter().find(|step| step.card == *card);
+        let state = situation(seen, step.map(|step| &step.action), now);
+        let rationale = step.and_then(|step| match &step.action {
+            Action::Hold {
+                agent_id,
+                yielded,
+                learned,
+            } if seen.shown_hold().is_none() => {
+                let contest = &step.assessment.contest;
+                contest.rationale(agent_id, yielded.as_ref(), learned.as_ref())
+            }
+            _ => None,
+        });
         let assessed = self
             .question(card, now)
             .map(|question| question.assess().candidates);
@@ -107,6 +117,7 @@ impl Snapshot {
             stage_key,
             sentence: state.sentence(),
             state,
+            rationale,
             agents,
             would_change,
         })

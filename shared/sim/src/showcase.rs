@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use placement::rules::seconds;
-use placement::{BoardId, Needs};
+use placement::{AgentId, BoardId, Needs};
 
-use crate::{Agent, Card, Sim, Stage, World};
+use crate::{Agent, Card, Ending, Sim, Stage, World};
 
 /// What there is in it, for a newcomer.
 pub const CAST: &str = "\
 Board Web has the stages build and review. ada, bo and cy build, eli reviews, and dee does both.
+ada, bo and cy use a small model at $0.04 a run, which fails a third of its cards. dee uses a large one at $0.90.
 ada looks healthy and never comes.
 Board Data needs a station with a GPU. fay and gus are on its roster and have none.";
 
@@ -60,11 +61,19 @@ impl Showcase {
             run_spread: 0.2,
             ..Agent::new(name)
         };
+        let small = |name| Agent {
+            success_rate: 2.0 / 3.0,
+            ..quick(name).on(&web).using("small", 0.04)
+        };
         for agent in [
-            quick("ada").on(&web),
-            quick("bo").on(&web).pulling(),
-            quick("cy").on(&web).pulling(),
-            quick("dee").on(&web).can(&["code", "review"]).pulling(),
+            small("ada"),
+            small("bo").pulling(),
+            small("cy").pulling(),
+            quick("dee")
+                .on(&web)
+                .using("large", 0.9)
+                .can(&["code", "review"])
+                .pulling(),
             quick("eli").on(&web).can(&["review"]).pulling(),
             quick("fay").on(&data).can(&["train"]),
             quick("gus").on(&data).can(&["train"]),
@@ -72,6 +81,27 @@ impl Showcase {
             world.add_agent(agent);
         }
         Self { web, data }
+    }
+
+    /// Gives the board `web` a past under plain pull, from which the dispatcher can learn what its models do.
+    pub fn add_past(&self, world: &mut World) {
+        let id = |name: &str| AgentId::from(format!("agt_{name}").as_str());
+        let reviewer = id("eli");
+        // Each agent is given with how many cards it takes to fail one.
+        for (name, cards_a_failure) in [("ada", 3), ("bo", 3), ("cy", 3), ("dee", 5)] {
+            let builder = id(name);
+            for (number, title) in (1..=15).zip(TITLES.iter().cycle()) {
+                let runs = if number % cards_a_failure == 2 {
+                    [(&builder, Ending::Crashed), (&builder, Ending::Crashed)]
+                } else {
+                    [
+                        (&builder, Ending::Completed),
+                        (&reviewer, Ending::Completed),
+                    ]
+                };
+                world.add_past_card(&self.web, Card::titled(title), &runs);
+            }
+        }
     }
 
     /// Adds cards, for ever: spawn it.

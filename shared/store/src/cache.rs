@@ -78,6 +78,8 @@ pub struct BoardCache {
     pub rivals: Vec<BoardId>,
     /// About when it last had a card to decide.
     pub active_at: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub benched: Vec<Benched>,
 }
 
 impl BoardCache {
@@ -89,6 +91,20 @@ impl BoardCache {
             .cloned()
             .collect()
     }
+}
+
+/// An agent that is benched in a lane.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Benched {
+    pub agent: AgentId,
+    pub principal: Option<PrincipalId>,
+    /// Whether its principal has been looked up. It may have none.
+    pub is_identified: bool,
+    pub stage: StageKey,
+    pub since: Time,
+    /// Its bad runs in a row.
+    pub failures: usize,
 }
 
 /// All that passes keep about one board.

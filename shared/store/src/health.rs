@@ -16,6 +16,10 @@ pub enum Dependency {
     /// Reading single cards.
     Cards,
     Attempts,
+    /// Reading attempts in order to count them, or to send a retry elsewhere.
+    Runs,
+    /// Reading and writing the records of the board's runs.
+    Records,
     Eligibility,
     Roster,
     /// Having requests to AgentPod left in our own budget.

@@ -5,12 +5,15 @@
 
 use std::collections::HashMap;
 
-use aws::{Attribute, Consistency, Item, Key, Write};
+use aws::{Attribute, Consistency, Item, Key, Query, Write};
 use placement::{BoardId, BoardRecords, ModelPriors, Time, Version};
 use serde::{Deserialize, Serialize};
 
 use crate::states::{board_key, put_state, version_of};
 use crate::{BODY, Store, StoreError};
+
+/// The partition that lists the boards with a past to read.
+const WANTING_PAST: &str = "past-wanted";
 
 /// A board's records, as one read found them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -105,6 +108,27 @@ impl Store {
         let key = records_key(board);
         let write = put_state(&key, &stored.records, stored.version, self.chance.draw());
         Ok(self.table.write(write).await?.is_applied())
+    }
+
+    /// Puts `board` on the list of those with more runs to count than a pass reads.
+    pub async fn ask_for_past(&self, board: &BoardId) -> Result<(), StoreError> {
+        let item = Item::at(&Key::new(WANTING_PAST, board.as_str()));
+        self.table.write(Write::put(item)).await.map(drop)
+    }
+
+    /// The boards on that list.
+    pub async fn wanting_past(&self) -> Result<Vec<BoardId>, StoreError> {
+        let items = self.table.query(&Query::partition(WANTING_PAST)).await?;
+        Ok(items
+            .iter()
+            .filter_map(|item| item.key().sort.parse().ok())
+            .collect())
+    }
+
+    /// Takes `board` off it.
+    pub async fn stop_wanting_past(&self, board: &BoardId) -> Result<(), StoreError> {
+        let key = Key::new(WANTING_PAST, board.as_str());
+        self.table.write(Write::delete(&key)).await.map(drop)
     }
 
     /// Stores the models' priors.

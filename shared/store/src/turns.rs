@@ -33,6 +33,10 @@ fn last_sweep_key() -> Key {
     Key::new("workspace", "sweep")
 }
 
+fn past_turn_key() -> Key {
+    Key::new("workspace#past", "turn")
+}
+
 impl Store {
     /// Whether to start a pass over `board` now: not if one has started since `asked_at`.
     pub async fn take_board_turn(
@@ -53,6 +57,16 @@ impl Store {
             at,
         )
         .await
+    }
+
+    /// Whether to read the boards' past from `now` until `until` at most: not if somebody else is.
+    pub async fn take_past_turn(&self, now: Time, until: Time) -> Result<bool, StoreError> {
+        self.take_turn(&past_turn_key(), now, until).await
+    }
+
+    /// Ends the turn that was taken until `until` sooner, at `at`.
+    pub async fn end_past_turn(&self, until: Time, at: Time) -> Result<(), StoreError> {
+        self.take_turn(&past_turn_key(), until, at).await.map(drop)
     }
 
     async fn take_turn(&self, key: &Key, unless_after: Time, at: Time) -> Result<bool, StoreError> {

@@ -24,6 +24,8 @@ pub enum ProblemKind {
     OverBudget,
     NoCandidates,
     SecondDispatcher,
+    RecordsFailing,
+    AgentBenched,
     /// A kind from a later release.
     #[serde(other)]
     Unknown,

@@ -36,6 +36,8 @@ pub enum Work {
     },
     /// The relay function has refused a delivery for its signature. It cannot write to the table itself.
     Refused { at: Time, cause: String },
+    /// Some boards have more runs to count than a pass reads. The table lists them.
+    Past,
 }
 
 impl Work {
@@ -43,7 +45,7 @@ impl Work {
         match self {
             Self::Ready { card, .. } | Self::Timer { card, .. } => Some(&card.board_id),
             Self::Board { board_id, .. } => Some(board_id),
-            Self::Refused { .. } => None,
+            Self::Refused { .. } | Self::Past => None,
         }
     }
 }
@@ -67,7 +69,7 @@ impl Message {
     pub fn group(&self) -> String {
         self.work
             .board()
-            .map_or_else(|| "relay".to_owned(), ToString::to_string)
+            .map_or_else(|| "workspace".to_owned(), ToString::to_string)
     }
 }
 

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use itertools::Itertools;
 use placement::{
-    AgentId, Candidate, CardRef, Decision, DecisionId, Filter, NoChoice, Status, SuggestionId,
-    Terms, Time,
+    AgentId, Candidate, CardRef, Decision, DecisionId, Filter, NoChoice, Status, SuggestionId, Time,
 };
 use sim::{Run, Sim, State};
 use wire::decisions::{DecisionPage, FullDecision};
@@ -29,6 +28,9 @@ pub struct Story {
     sim: Sim,
     client: Client,
     start: Time,
+    /// How many runs and cards there were before the story began.
+    past_runs: usize,
+    past_cards: usize,
     runs: usize,
     decided: HashSet<DecisionId>,
     settled: HashSet<DecisionId>,
@@ -43,12 +45,16 @@ fn name(agent: &AgentId) -> &str {
 impl Story {
     pub fn new(sim: Sim, client: Client) -> Self {
         let start = sim.world().now();
+        let past_runs = sim.world().runs().len();
+        let past_cards = sim.world().cards().len();
         let (decided, settled, suggested) = Default::default();
         Self {
             sim,
             client,
             start,
-            runs: 0,
+            past_runs,
+            past_cards,
+            runs: past_runs,
             decided,
             settled,
             suggested,
@@ -97,21 +103,20 @@ impl Story {
     pub fn summary(&self) -> String {
         let world = self.sim.world();
         let told = |verb| self.verbs.iter().filter(|told| **told == verb).count();
-        let finished = world
-            .cards()
+        let cards = &world.cards()[self.past_cards..];
+        let runs = &world.runs()[self.past_runs..];
+        let spend = runs.iter().map(Run::reported_cost).sum();
+        let finished = cards
             .iter()
             .filter(|card| card.state == State::Completed)
             .count();
-        let under_hold = world
-            .runs()
-            .iter()
-            .filter(|run| run.under_hold.is_some())
-            .count();
+        let under_hold = runs.iter().filter(|run| run.under_hold.is_some()).count();
         output::fields([
             (
                 "Cards",
-                format!("{} came, {finished} finished", world.cards().len()),
+                format!("{} came, {finished} finished", cards.len()),
             ),
+            ("Model spend", placement::dollars(spend)),
             (
                 "Holds",
                 format!(
@@ -124,7 +129,7 @@ impl Story {
                 "Claims",
                 format!(
                     "{under_hold} under a hold, {} by plain pull",
-                    world.runs().len() - under_hold
+                    runs.len() - under_hold
                 ),
             ),
             ("No-shows", told("no-show").to_string()),
@@ -142,19 +147,14 @@ impl Story {
         let card = format!("{} ({})", self.title(&decision.card()), decision.stage_key);
         let (verb, what) = match &decision.chosen {
             Some(agent) => {
+                let sentence = decision.rationale.as_ref().map(|it| it.sentence.as_str());
+                let because = sentence.unwrap_or_default().replace("agt_", "");
                 let verb = if decision.tier.is_some_and(|tier| tier.step > 1) {
                     "passed on"
                 } else {
                     "held"
                 };
-                (
-                    verb,
-                    format!(
-                        "for {}: {}",
-                        name(agent),
-                        why_chosen(decision, agent, &candidates)
-                    ),
-                )
+                (verb, format!("for {}\n{:21}{because}", name(agent), ""))
             }
             None if decision.reason == Some(NoChoice::AnyMatch) => {
                 ("left to pull", "has had its holds".into())
@@ -240,34 +240,6 @@ impl Story {
             verb: "suggestion",
             text,
         }
-    }
-}
-
-/// The first term of the score in which the chosen agent beat the next best.
-fn why_chosen(decision: &Decision, chosen: &AgentId, candidates: &[Candidate]) -> String {
-    if let Some(yielded) = &decision.yielded {
-        return format!("another card had more need of {}", name(&yielded.agent_id));
-    }
-    let scored = candidates
-        .iter()
-        .filter_map(|candidate| Some((candidate.agent_id(), candidate.score?)));
-    let mut ranked = scored
-        .sorted_by_key(|(_, score)| score.total)
-        .rev()
-        .skip_while(|(agent, _)| *agent != chosen);
-    let (Some((_, own)), Some((next, other))) = (ranked.next(), ranked.next()) else {
-        return "the only one free and fit".into();
-    };
-    let differs = |term: fn(&Terms) -> f64| term(&own.terms) != term(&other.terms);
-    let next = name(next);
-    if differs(|terms| terms.stage_record.unwrap_or_default()) {
-        format!("a better record at this stage than {next}")
-    } else if differs(|terms| terms.success_rate) {
-        format!("a better record of claiming holds than {next}")
-    } else if differs(|terms| terms.since_last_dispatch_s as f64) {
-        format!("longer since its last card than {next}")
-    } else {
-        format!("level with {next}, and first by id")
     }
 }
 

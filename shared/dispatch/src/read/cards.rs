@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::{OptionFuture, join_all};
 use itertools::Itertools;
-use placement::{BoardId, BoardSnapshot, CardId, CardRef, CardState, NotReady, Stage, Time};
+use placement::{
+    BoardId, BoardSnapshot, CardId, CardRef, CardState, NotReady, PAST_CARDS, Stage, Time,
+};
 use store::StoreError;
 use store::cache::{BoardCache, Cached};
 use store::health::{Dependency, Fault};
@@ -24,8 +26,13 @@ pub(super) struct WantedCard {
 
 impl BoardReading<'_> {
     pub async fn whole_board(mut self) -> Self {
+        let reader = self.reader;
+        let id = self.id.clone();
         let read = async {
-            Box::pin(self.see_board()).await?;
+            let results = reader.results(&id, self.read.placing);
+            let (seen, results) = futures::join!(Box::pin(self.see_board()), results);
+            self.take_in_results(results);
+            seen?;
             Box::pin(self.complete()).await
         };
         if let Err(error) = read.await {
@@ -35,8 +42,13 @@ impl BoardReading<'_> {
     }
 
     pub async fn single_cards(mut self, cards: BTreeMap<CardId, WantedCard>) -> Self {
+        let reader = self.reader;
+        let id = self.id.clone();
         let read = async {
-            Box::pin(self.see_cards(cards)).await?;
+            let results = reader.results(&id, self.read.placing && self.read.counts.is_none());
+            let (seen, results) = futures::join!(Box::pin(self.see_cards(cards)), results);
+            self.take_in_results(results);
+            seen?;
             Box::pin(self.complete()).await
         };
         if let Err(error) = read.await {
@@ -53,7 +65,7 @@ impl BoardReading<'_> {
         }
         let keep = Keep {
             named: states.keys().cloned().collect(),
-            past: 1,
+            past: PAST_CARDS,
             ..Keep::live()
         };
         let BoardCache {
@@ -82,6 +94,7 @@ impl BoardReading<'_> {
             .next()
             .map(|card| card.id.clone());
         self.note_unreadable(&snapshot.unreadable);
+        self.read.past = snapshot.past;
 
         for card in snapshot.cards {
             let state = states.remove(&card.id).unwrap_or_default();
@@ -150,8 +163,11 @@ impl BoardReading<'_> {
                 let at = CardRef::new(id, &card);
                 let eligibility =
                     OptionFuture::from(with_eligibility.then(|| reader.sources.eligibility(&at)));
-                let (seen, eligibility) = futures::join!(reader.sources.card(&at), eligibility);
-                (card, wanted, seen, eligibility)
+                let runs =
+                    OptionFuture::from(with_eligibility.then(|| reader.earlier_runs(&at, monitor)));
+                let (seen, eligibility, runs) =
+                    futures::join!(reader.sources.card(&at), eligibility, runs);
+                (card, wanted, seen, eligibility, runs.flatten())
             });
         }
         // While the snapshot cannot be read, the last known stages serve, and only sweeps try it again.
@@ -166,7 +182,7 @@ impl BoardReading<'_> {
             OptionFuture::from(any_due.then(|| reader.refresh_workspace(monitor, &lanes, need))),
         );
 
-        for (card, wanted, (seen, read_at), eligibility) in reads {
+        for (card, wanted, (seen, read_at), eligibility, runs) in reads {
             self.eligibility
                 .extend(eligibility.map(|(answer, _)| (card.clone(), answer)));
             let monitor = &self.read.monitor;
@@ -184,8 +200,11 @@ impl BoardReading<'_> {
                 self.failed_cards
                     .insert(card, monitor.outcome(Dependency::Board));
             } else {
-                self.add_card(card, wanted.state, seen, read_at)
+                self.add_card(card.clone(), wanted.state, seen, read_at)
                     .announced_at = wanted.announced_at;
+                if let Some(runs) = runs {
+                    self.add_runs(&card, runs);
+                }
             }
         }
         self.agents = agents?;

@@ -8,6 +8,7 @@ mod group;
 mod large;
 mod pools;
 mod reader;
+mod results;
 mod scope;
 mod signals;
 mod sources;

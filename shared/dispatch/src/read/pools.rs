@@ -205,6 +205,7 @@ impl BoardReading<'_> {
             reader.started_at
         };
         let needs_roster = self.needs_roster(groups);
+        let retries = self.possible_retries(groups);
         let need = Need {
             oldest,
             priority: self.priority(needs_roster),
@@ -256,9 +257,10 @@ impl BoardReading<'_> {
                     .then(|| (card.clone(), monitor.outcome(Dependency::Attempts)))
             });
         }
-        let (agents, unsettled, ..) = futures::join!(
+        let (agents, unsettled, earlier_runs, ..) = futures::join!(
             reader.sources.agents(&unread),
             join_all(runs),
+            reader.earlier_runs_of(id, retries, monitor),
             join_all(asks),
             OptionFuture::from(roster),
             signals
@@ -274,6 +276,9 @@ impl BoardReading<'_> {
             }
         }
         self.failed_cards.extend(unsettled.into_iter().flatten());
+        for (card, runs) in earlier_runs {
+            self.add_runs(&card, runs);
+        }
         self.agents.extend(agents?);
         Ok(())
     }
@@ -331,6 +336,7 @@ impl BoardReading<'_> {
             .bare_pool(group, oldest_roster)
             .ok_or_else(|| monitor.outcome(Dependency::HubBudget))?;
         pool.share_workspace(&mut reader.agent_lists());
+        self.rank_by_results(&mut pool);
         if reader.sources.settings().rules.policy {
             let stage = &group.stage;
             let oldest = reader.oldest_cache();

@@ -8,6 +8,7 @@ use placement::{
 };
 use store::StoreError;
 use store::cache::{Cached, Loads, Opening, Registry};
+use store::records::Results;
 use suite::{Keep, SuiteError};
 use tokio::sync::Semaphore;
 
@@ -55,6 +56,13 @@ impl<'a> Sources<'a> {
         boards: &[BoardId],
     ) -> Result<HashMap<BoardId, WaitQueues>, StoreError> {
         self.dispatcher.store.queues(boards).await
+    }
+
+    pub async fn results(&self, board: &BoardId) -> Result<Results, StoreError> {
+        self.dispatcher
+            .store
+            .results(std::slice::from_ref(board))
+            .await
     }
 
     pub async fn board_states(

@@ -12,6 +12,7 @@ use super::reader::Reader;
 use super::signals::{HISTORY_MAX_AGE, Need};
 use crate::budget::Priority;
 use crate::pass_state::BoardRead;
+use crate::records::has_benched_agent;
 
 /// The sweep keeps a board's caches warm for this long after it was active or opted in.
 const WARM_FOR: Duration = Duration::from_mins(10);
@@ -120,6 +121,10 @@ impl Reader<'_> {
             priority: Priority::Background,
             ..now
         };
+        let candidates = self.sources.settings().rules.candidates;
+        if !read.is_full && has_benched_agent(&read.cache, candidates) {
+            return Some(warming);
+        }
         match (read.is_full, read.is_warm(self.now()), read.closure()) {
             // Only a new row could change anything here, so a look each minute is enough.
             (true, ..) | (_, false, Some(Closure::FewCandidates)) => Some(Need {

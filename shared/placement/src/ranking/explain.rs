@@ -4,7 +4,7 @@ use super::forecast::{Estimate, Forecast};
 use super::order::{Contest, Placed, Precedence};
 use super::prospect::Form;
 use super::rationale::{Basis, Rationale};
-use crate::{AgentId, Card, CardFacts, Decision, Learned, POLICY, VALUE_POLICY, dollars};
+use crate::{AgentId, Card, CardFacts, Decision, Learned, POLICY, VALUE_POLICY, Yielded, dollars};
 
 impl Contest {
     /// Says in `decision`, which has chosen one of the contenders, by which rules and why.
@@ -19,7 +19,19 @@ impl Contest {
         let suffix = learned.and_then(Learned::policy_suffix).unwrap_or_default();
         decision.policy = format!("{policy}{suffix}");
 
-        let overruled = match (&decision.yielded, learned.and_then(|it| it.placed_by)) {
+        let yielded = decision.yielded.as_ref();
+        let chosen = decision.chosen.as_ref();
+        decision.rationale = chosen.and_then(|agent| self.rationale(agent, yielded, learned));
+    }
+
+    /// Why `agent` gets the card. It need not be this contest's first, if the card yielded or a model placed it.
+    pub(crate) fn rationale(
+        &self,
+        agent: &AgentId,
+        yielded: Option<&Yielded>,
+        learned: Option<&Learned>,
+    ) -> Option<Rationale> {
+        let overruled = match (yielded, learned.and_then(|it| it.placed_by)) {
             (Some(yielded), _) => Some(format!(
                 "gets it because {}, which ranks higher, is needed for {}",
                 yielded.agent_id, yielded.to.card_id
@@ -27,21 +39,15 @@ impl Contest {
             (None, Some(version)) => Some(format!("is ranked first by learned model v{version}")),
             (None, None) => None,
         };
-        let chosen = decision.chosen.as_ref();
-        decision.rationale = chosen.and_then(|agent| self.rationale(agent, overruled));
-    }
-
-    /// `overruled` completes the sentence if `agent` need not be this contest's first.
-    pub(crate) fn rationale(
-        &self,
-        agent: &AgentId,
-        overruled: Option<String>,
-    ) -> Option<Rationale> {
         let order = &self.order();
         let winner = order.iter().find(|it| it.contender.agent == *agent)?;
         let forecast = self.forecast.as_deref();
         let (basis, reason) = match (overruled, forecast) {
             (Some(reason), _) => (Basis::Overruled, reason),
+            _ if order[0].contender.agent != *agent => {
+                let reason = "is the best that the cards ahead of this one leave free";
+                (Basis::Overruled, reason.to_owned())
+            }
             _ if order.len() == 1 && winner.precedence != Precedence::Trial => {
                 (Basis::OnlyOne, "is the only agent free for it".to_owned())
             }
