@@ -116,7 +116,7 @@ async fn an_agent_with_room_for_four_is_held_for_each_card_soon_after_it_claims_
     rig.opt_in(&board).await;
     let cards = [(); 4].map(|()| rig.world().add_card(&board, Card::titled("Work")));
     for card in cards {
-        within(3, || rig.holder(&card).is_some()).await;
+        within(4, || rig.holder(&card).is_some()).await;
         assert_eq!(rig.world().claim(&ada, &board), Some(card));
     }
 }

@@ -45,7 +45,8 @@ async fn board_that_needs_a_tool(rig: &Rig) -> (BoardId, [AgentId; 2]) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_sweep_even_a_cold_host_reads_only_the_card_and_its_eligibility_before_it_holds() {
+async fn after_a_sweep_even_a_cold_host_reads_only_the_card_its_attempts_and_its_eligibility_before_it_holds()
+ {
     let rig = Rig::start().await;
     let (board, [_, bob]) = board_that_needs_a_tool(&rig).await;
     wait(35).await;
@@ -58,7 +59,13 @@ async fn after_a_sweep_even_a_cold_host_reads_only_the_card_and_its_eligibility_
     requests.remove(&Kind::Token);
     assert_eq!(
         requests,
-        [(Kind::Card, 1), (Kind::Eligibility, 1), (Kind::Hold, 1)].into()
+        [
+            (Kind::Card, 1),
+            (Kind::Attempts, 1),
+            (Kind::Eligibility, 1),
+            (Kind::Hold, 1)
+        ]
+        .into()
     );
     assert_eq!(rig.holder(&card), Some(bob));
 }

@@ -178,7 +178,7 @@ async fn a_benched_agent_is_a_problem_until_it_is_drained_leaves_the_roster_or_r
     let filters = page["decisions"][0]["candidates"][0]["filters"]
         .as_array()
         .unwrap();
-    assert_eq!(filters.last().unwrap()["reason"], "benched");
+    assert_eq!(filters.last().unwrap()["exactReason"], "benched");
 
     let drain = format!("/v1/agents/{ada}/drain");
     rig.ok("PUT", &drain, Value::Null).await;

@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use utoipa::ToSchema;
 
-use crate::{
-    AgentId, CardId, DecisionId, Needs, PrincipalId, PullOrder, Requires, RunId, StageKey, Time,
-};
+use crate::{AgentId, CardId, DecisionId, Needs, PrincipalId, PullOrder, RunId, StageKey, Time};
 
 /// Who works the cards at a stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +18,16 @@ pub enum Owner {
     Agent,
     /// A person, or nobody that we know of.
     Human,
+}
+
+/// The capabilities that a stage asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Requires {
+    /// Every one of these.
+    pub all: Vec<String>,
+    /// At least one of these.
+    pub any: Vec<String>,
 }
 
 /// A stage of a board.

@@ -5,24 +5,14 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 use crate::{
-    AgentId, BoardId, CardFacts, CardId, CardRef, DecisionId, Learned, Rationale, Rejection, RunId,
-    StageKey, Time,
+    AgentId, BoardId, CardFacts, CardId, CardRef, DecisionId, Learned, Rationale, Rejection,
+    Requires, RunId, StageKey, Time,
 };
 
 /// The name of the rules that place in a lane with no records.
 pub const POLICY: &str = "fair-match-stage-success-lru@1";
 /// The name of the rules that place by a lane's records.
 pub const VALUE_POLICY: &str = "fair-match-expected-value@1";
-
-/// The capabilities that a stage asks for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct Requires {
-    /// Every one of these.
-    pub all: Vec<String>,
-    /// At least one of these.
-    pub any: Vec<String>,
-}
 
 /// The rungs of a ladder.
 #[derive(

@@ -9,15 +9,15 @@ mod training;
 use effects::Transport;
 use placement::{AgentId, BoardId, CardRef, Decision};
 use serde_json::Value;
-use sim::{Agent, Ending, Witnessed};
+use sim::{Agent, Card, Ending, Witnessed};
 
 use crate::rig::{BASE_URL, Rig, request, wait, within};
 
 /// Long enough for the next firing of `train` to find all that has been decided.
 const A_FIRING: u64 = 8 * 60;
 
-/// A board where both agents claim what they are held for. The formula prefers `ada` for her past,
-/// but her runs now crash.
+/// A board where both agents claim what they are held for. `ada` finishes only cards that are labelled
+/// `api`, and `bob` all the others.
 struct Shop {
     rig: Rig,
     board: BoardId,
@@ -65,7 +65,16 @@ impl Shop {
 
     /// A new card, which the agent that it is held for claims.
     async fn start(&self) -> (CardRef, AgentId) {
-        let card = self.rig.ready_card(&self.board).await;
+        self.start_labelled("ui").await
+    }
+
+    async fn start_labelled(&self, label: &str) -> (CardRef, AgentId) {
+        let card = Card {
+            labels: vec![label.to_owned()],
+            ..Card::titled("Fix the login page")
+        };
+        let card = self.rig.world().add_card(&self.board, card);
+        wait(1).await;
         within(10, || self.rig.holder(&card).is_some()).await;
         let holder = self.rig.holder(&card).unwrap();
         assert_eq!(
@@ -77,9 +86,10 @@ impl Shop {
     }
 
     fn finish(&self, (card, agent): &(CardRef, AgentId)) {
+        let is_api = self.rig.world().card(card).card.labels == ["api"];
         self.rig.world().end_run(
             card,
-            if *agent == self.bob {
+            if (*agent == self.ada) == is_api {
                 Ending::Completed
             } else {
                 Ending::Crashed
@@ -90,8 +100,12 @@ impl Shop {
 
     /// One card from start to finish, and the decision about it. First a sweep has time to see who is free.
     async fn one_card(&self) -> Decision {
+        self.one_labelled("ui").await
+    }
+
+    async fn one_labelled(&self, label: &str) -> Decision {
         wait(31).await;
-        let run = self.start().await;
+        let run = self.start_labelled(label).await;
         self.finish(&run);
         self.rig.decisions(&run.0).await.remove(0)
     }

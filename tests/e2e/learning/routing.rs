@@ -1,6 +1,7 @@
-use learning::{Body, Model};
-use placement::POLICY;
+use learning::{Body, Metrics, Model};
+use placement::VALUE_POLICY;
 use serde_json::{Value, json};
+use sim::{Card, Ending};
 
 use super::{A_FIRING, Shop};
 use crate::rig::{AwsFault, log, wait};
@@ -9,10 +10,38 @@ const ON: (&str, &str) = ("SUPERDISPATCH_LEARNED", "on");
 /// The roster is then read afresh for each card, so both agents are seen to be free.
 const FRESH: (&str, &str) = ("SUPERDISPATCH_SWEEP_SECONDS", "30");
 
-async fn trained(settings: &[(&str, &str)]) -> (Shop, Model) {
+/// A shop whose records favour `bob`, with a model that favours `ada`.
+async fn with_a_model(settings: &[(&str, &str)]) -> (Shop, Model) {
     let shop = Shop::open(&[&[FRESH], settings].concat()).await;
-    shop.history(8).await;
-    let model = serde_json::from_value(shop.train().await).unwrap();
+    for number in 0..40 {
+        let of_ada = [Ending::Blocked, Ending::Completed][number % 2];
+        for run in [(&shop.ada, of_ada), (&shop.bob, Ending::Completed)] {
+            shop.rig
+                .world()
+                .add_past_card(&shop.board, Card::default(), &[run]);
+        }
+        wait(1).await;
+    }
+    let body = Body {
+        features: vec!["recordChance".into(), format!("label:ui@{}", shop.ada)],
+        weights: vec![0.1, 3.0],
+        bias: 0.0,
+        means: vec![0.0; 2],
+        scales: vec![1.0; 2],
+    };
+    let model = Model {
+        id: 1.into(),
+        version: 1,
+        kind: "logistic@3".into(),
+        dataset_schema: 1,
+        rows: 16,
+        since: None,
+        metrics: Metrics::default(),
+        body,
+        created_at: sim::EPOCH,
+    };
+    let store = shop.rig.dispatcher().store;
+    store.import_models(vec![model.clone()]).await.unwrap();
     (shop, model)
 }
 
@@ -24,7 +53,7 @@ async fn pin(shop: &Shop, pin: Value) {
 
 #[tokio::test(start_paused = true)]
 async fn shadow_records_the_models_choice_and_changes_nothing_even_when_it_is_pinned() {
-    let (shop, _) = trained(&[
+    let (shop, _) = with_a_model(&[
         ("SUPERDISPATCH_LEARNED", "shadow"),
         ("SUPERDISPATCH_LEARNED_TRIAL_PCT", "50"),
     ])
@@ -34,7 +63,7 @@ async fn shadow_records_the_models_choice_and_changes_nothing_even_when_it_is_pi
     let learned = decision.learned.unwrap();
     assert_eq!(
         (decision.chosen.as_ref(), decision.policy.as_str()),
-        (Some(&shop.ada), POLICY)
+        (Some(&shop.bob), VALUE_POLICY)
     );
     assert_eq!(
         (
@@ -42,7 +71,7 @@ async fn shadow_records_the_models_choice_and_changes_nothing_even_when_it_is_pi
             learned.models[0].share,
             learned.placed_by
         ),
-        (&shop.bob, 0.0, None)
+        (&shop.ada, 0.0, None)
     );
 
     wait(A_FIRING).await;
@@ -72,8 +101,8 @@ async fn off_reads_no_model() {
 
 #[tokio::test(start_paused = true)]
 async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement() {
-    let (shop, model) = trained(&[ON, ("SUPERDISPATCH_LEARNED_CONTROL_PCT", "1")]).await;
-    assert_eq!(shop.one_card().await.chosen.as_ref(), Some(&shop.ada));
+    let (shop, model) = with_a_model(&[ON, ("SUPERDISPATCH_LEARNED_CONTROL_PCT", "1")]).await;
+    assert_eq!(shop.one_card().await.chosen.as_ref(), Some(&shop.bob));
     assert_eq!(
         log::lines_with("learned: on, formula places (too-few-rows)").len(),
         1
@@ -83,11 +112,11 @@ async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement()
     let decision = shop.one_card().await;
     assert_eq!(
         (decision.chosen.as_ref(), decision.policy),
-        (Some(&shop.bob), format!("{POLICY}+learned:v1"))
+        (Some(&shop.ada), format!("{VALUE_POLICY}+learned:v1"))
     );
 
     pin(&shop, json!("formula")).await;
-    assert_eq!(shop.one_card().await.policy, POLICY);
+    assert_eq!(shop.one_card().await.policy, VALUE_POLICY);
     assert_eq!(
         shop.rig.ok("DELETE", "/v1/routing/pin", Value::Null).await["pin"],
         Value::Null
@@ -130,10 +159,10 @@ async fn a_pin_acts_at_once_and_a_model_that_cannot_be_read_stops_no_placement()
 }
 
 #[tokio::test(start_paused = true)]
-async fn left_to_itself_the_dispatcher_learns_whose_runs_succeed_proves_it_in_a_trial_and_lets_the_model_place()
+async fn left_to_itself_the_dispatcher_learns_who_suits_a_label_proves_it_in_a_trial_and_lets_the_model_place()
  {
     let small = [
-        ("SUPERDISPATCH_LEARNED_MIN_ROWS", "15"),
+        ("SUPERDISPATCH_LEARNED_MIN_ROWS", "110"),
         ("SUPERDISPATCH_LEARNED_MIN_SHADOW", "3"),
     ];
     let shop = Shop::open(&[
@@ -144,9 +173,9 @@ async fn left_to_itself_the_dispatcher_learns_whose_runs_succeed_proves_it_in_a_
         small[1],
     ])
     .await;
-    shop.history(8).await;
-    for _ in 0..150 {
-        shop.one_card().await;
+    // The labels come in pairs, so that agents who take turns meet both.
+    for label in ["ui", "ui", "api", "api"].iter().cycle().take(400) {
+        shop.one_labelled(label).await;
         if !log::lines_with("learned: on, model v1 places").is_empty() {
             break;
         }
