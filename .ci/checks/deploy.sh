@@ -20,6 +20,8 @@ unset AWS_PROFILE AWS_SESSION_TOKEN
 export AWS_ACCESS_KEY_ID=local AWS_SECRET_ACCESS_KEY=local AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1 \
   AWS_ENDPOINT_URL=http://127.0.0.1:$port AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null \
   AWS_EC2_METADATA_DISABLED=true SAM_CLI_TELEMETRY=0
+# The tests mostly wait for schedules, so all run at once however few cores there are.
+export RUST_TEST_THREADS=8
 
 actionlint
 for template in template monitoring; do

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Once;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use effects::{Clock, Network, Request, Transport};
@@ -274,10 +276,6 @@ async fn a_broken_release_gives_way_to_the_old_one(dev: &Deployed) {
 /// Returns the backup that the release took.
 async fn a_rollback_keeps_what_the_newer_release_decided(dev: &Deployed) -> String {
     let first = dev.output("Release");
-    fails_saying(
-        &mut dev.script("rollback.sh", &[]),
-        &["there is none to go back to"],
-    );
     let said = succeeds(&mut dev.script("release.sh", &["v1.2.0"]));
     dev.claim_once_held(&dev.add_card()).await;
     let decisions = dev.settled_decisions().await;
@@ -315,14 +313,37 @@ async fn an_export_moves_the_records_to_another_environment(dev: &Deployed, stag
     assert_eq!(staging.decisions().await, dev.decisions().await);
 }
 
+fn set_up_account() {
+    static DONE: Once = Once::new();
+    emulator();
+    DONE.call_once(|| {
+        aws(
+            "cloudformation deploy --stack-name superdispatch-account --template-file infra/account.yaml \
+             --capabilities CAPABILITY_IAM",
+        );
+    });
+}
+
+/// It waits minutes for a sweep that never comes, so it has an environment of its own and runs beside the other test.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs SAM and an emulator: .ci/checks/deploy.sh runs it"]
+async fn a_release_that_fails_its_checks_is_undone() {
+    set_up_account();
+    let mut qa = Deployed::new("qa", "");
+    qa.release_first();
+    an_event_and_then_a_sweep_each_place_a_card(&qa).await;
+    a_broken_release_gives_way_to_the_old_one(&qa).await;
+    fails_saying(
+        &mut qa.script("rollback.sh", &[]),
+        &["there is none to go back to"],
+    );
+    assert_eq!(qa.sim.world().double_holds(), []);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs SAM and an emulator: .ci/checks/deploy.sh runs it"]
 async fn two_environments_are_released_checked_rolled_back_and_restored() {
-    emulator();
-    aws(
-        "cloudformation deploy --stack-name superdispatch-account --template-file infra/account.yaml \
-         --capabilities CAPABILITY_IAM",
-    );
+    set_up_account();
     let mut dev = Deployed::new("dev", "");
     let paid_tasks = format!(
         "SUPERDISPATCH_TASKS_CHAIN_ID=1\nSUPERDISPATCH_TASKS_TOKENS=0x{}:18",
@@ -334,13 +355,14 @@ async fn two_environments_are_released_checked_rolled_back_and_restored() {
         &mut dev.script("release.sh", &["v1.0.0"]),
         &["nothing was changed", "dev/relay-secret"],
     );
-    dev.release_first();
     staging.add_secret("tasks-rpc-url", "http://127.0.0.1:9");
-    staging.release_first();
+    thread::scope(|scope| {
+        scope.spawn(|| dev.release_first());
+        staging.release_first();
+    });
     let staged = staging.output("Release");
 
     an_event_and_then_a_sweep_each_place_a_card(&dev).await;
-    a_broken_release_gives_way_to_the_old_one(&dev).await;
     let backup = a_rollback_keeps_what_the_newer_release_decided(&dev).await;
     a_restore_goes_back_to_the_backup_and_outlasts_a_release(&dev, &backup).await;
     succeeds(&mut staging.script("smoke.sh", &[&staged]));
