@@ -15,7 +15,7 @@ use syn::{Item, UseTree, Visibility};
 use crate::architecture::{crates, root};
 
 /// Crates whose circles are still to be undone.
-const TO_DO: [&str; 2] = ["functions/api", "shared/tasks"];
+const TO_DO: [&str; 1] = ["shared/tasks"];
 
 /// The segments of a path such as `crate::table::Key`. The crate's root module has none.
 type Segments = Vec<String>;

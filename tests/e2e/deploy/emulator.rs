@@ -95,7 +95,7 @@ impl Deployed {
     fn new(name: &'static str, more_settings: &str) -> Self {
         let sim = Sim::new(Clock::System, 1);
         let board = sim.world().add_simple_board(name);
-        for agent in ["ash", "elm", "fir", "oak", "yew"] {
+        for agent in ["ash", "bay", "box", "elm", "fir", "oak", "yew"] {
             sim.world().add_agent(Agent::new(agent).on(&board));
         }
         let server = sim.listen(0).unwrap();
@@ -229,13 +229,8 @@ impl Deployed {
     }
 }
 
-async fn an_event_and_then_a_sweep_each_place_a_card(dev: &Deployed) {
-    assert_eq!(
-        dev.api("GET", "/v1/boards").await["boards"],
-        json!([]),
-        "a deploy opts in no board"
-    );
-    dev.api("PUT", &format!("/v1/boards/{}", dev.board)).await;
+/// Announces a new card just after a sweep, and claims it.
+async fn is_held_before_the_next_sweep(dev: &Deployed) -> bool {
     let earlier = dev.last_sweep().await;
     let swept = until("a sweep", async || {
         Some(dev.last_sweep().await).filter(|at| *at != earlier)
@@ -250,14 +245,25 @@ async fn an_event_and_then_a_sweep_each_place_a_card(dev: &Deployed) {
         .delivery(&emulator(), Clock::System.now());
     assert_eq!(dev.send(delivery).await["status"], "accepted");
     dev.claim_once_held(&card).await;
+    dev.last_sweep().await == swept
+}
+
+async fn an_event_and_then_a_sweep_each_place_a_card(dev: &Deployed) {
     assert_eq!(
-        dev.last_sweep().await,
-        swept,
-        "the hold came before the next sweep"
+        dev.api("GET", "/v1/boards").await["boards"],
+        json!([]),
+        "a deploy opts in no board"
     );
+    dev.api("PUT", &format!("/v1/boards/{}", dev.board)).await;
+    // A function that has just started sweeps at once, between two ticks, and that can spoil a try.
+    let mut cards = 1;
+    while !is_held_before_the_next_sweep(dev).await {
+        assert!(cards < 3, "no event led to a hold before the next sweep");
+        cards += 1;
+    }
 
     dev.claim_once_held(&dev.add_card()).await;
-    assert_eq!(dev.settled_decisions().await.len(), 2);
+    assert_eq!(dev.settled_decisions().await.len(), cards + 1);
 }
 
 async fn a_broken_release_gives_way_to_the_old_one(dev: &Deployed) {
@@ -276,13 +282,14 @@ async fn a_broken_release_gives_way_to_the_old_one(dev: &Deployed) {
 /// Returns the backup that the release took.
 async fn a_rollback_keeps_what_the_newer_release_decided(dev: &Deployed) -> String {
     let first = dev.output("Release");
+    let earlier = dev.decisions().await.len();
     let said = succeeds(&mut dev.script("release.sh", &["v1.2.0"]));
     dev.claim_once_held(&dev.add_card()).await;
     let decisions = dev.settled_decisions().await;
 
     succeeds(&mut dev.script("rollback.sh", &[]));
     succeeds(&mut dev.script("smoke.sh", &[]));
-    assert_eq!(decisions.len(), 3);
+    assert_eq!(decisions.len(), earlier + 1);
     assert_eq!(
         (dev.output("Release"), dev.decisions().await),
         (first, decisions)
