@@ -84,7 +84,8 @@ fn unquoted(text: &str) -> Option<String> {
     else {
         return Some(text.to_owned());
     };
-    let (mut plain, mut chars) = (String::new(), inner.chars());
+    let mut plain = String::new();
+    let mut chars = inner.chars();
     while let Some(next) = chars.next() {
         plain.push(if next == '\\' { chars.next()? } else { next });
     }

@@ -41,10 +41,11 @@ impl<'a> Signature<'a> {
         let (signed_at, digest) = text.strip_prefix("t=")?.split_once(",v1=")?;
         let is_number =
             !signed_at.is_empty() && signed_at.bytes().all(|byte| byte.is_ascii_digit());
-        let digest = hex::decode(digest)
-            .ok()
-            .filter(|_| has_id_shape(digest, "", 64))?;
-        is_number.then_some(Self { signed_at, digest })
+        if !is_number || !has_id_shape(digest, "", 64) {
+            return None;
+        }
+        let digest = hex::decode(digest).ok()?;
+        Some(Self { signed_at, digest })
     }
 
     /// A 401 loses the event, so before that the secret is read again, with its value before a rotation.

@@ -31,7 +31,6 @@ const MAX_HOPS: u32 = 200;
 pub enum Trigger {
     /// Operators' requests.
     Requests(SqsEvent),
-    /// The schedule.
     Schedule(Box<EventBridgeEvent>),
 }
 

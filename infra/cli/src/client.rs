@@ -125,7 +125,6 @@ pub struct Client {
     base: Url,
     authorization: HeaderValue,
     network: Network,
-    /// Whether `--json` was given.
     pub json: bool,
 }
 
@@ -160,7 +159,6 @@ impl Client {
     }
 }
 
-/// A request that is being put together.
 #[must_use]
 pub struct Request<'a> {
     client: &'a Client,
@@ -248,7 +246,6 @@ impl Request<'_> {
     }
 }
 
-/// A 2xx answer.
 #[derive(Debug)]
 pub struct Reply {
     pub headers: HeaderMap,

@@ -51,11 +51,10 @@ pub async fn run(Args { direct, remote }: Args) -> Result<()> {
 /// Unlike a function's start, this neither stops at a bad table nor marks a new one.
 async fn check_here() -> Result<Checkup> {
     let (settings, table, cards, ticks, trainings) = Environment::of_process().read(|reader| {
-        let (settings, table) = (DispatchSettings::read(reader), settings::table_name(reader));
-        let (cards, ticks) = (
-            settings::card_queue_url(reader),
-            settings::tick_queue_url(reader),
-        );
+        let table = settings::table_name(reader);
+        let settings = DispatchSettings::read(reader);
+        let cards = settings::card_queue_url(reader);
+        let ticks = settings::tick_queue_url(reader);
         (
             settings,
             table,
@@ -66,10 +65,8 @@ async fn check_here() -> Result<Checkup> {
     })?;
     let effects = Effects::real()?;
     let aws = Aws::from_environment(&effects).await;
-    let (credential, store) = (
-        aws.secret(&settings.suite.credential),
-        Store::new(aws.table(&table), effects.chance.clone()),
-    );
+    let credential = aws.secret(&settings.suite.credential);
+    let store = Store::new(aws.table(&table), effects.chance.clone());
     let dispatcher = Dispatcher::new(
         &settings,
         credential,

@@ -13,7 +13,6 @@ pub enum Failure {
         "cannot reach {url}: {cause}. Start `superdispatch serve`, or set SUPERDISPATCH_URL to a deployed API"
     )]
     Unreachable { url: String, cause: String },
-    /// No token was given.
     #[error("no token: set SUPERDISPATCH_TOKEN, or name a file that holds one with --token-file")]
     NoToken,
     /// What was named does not exist.

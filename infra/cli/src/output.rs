@@ -29,7 +29,8 @@ pub fn print_json(text: &str) -> Result<()> {
 
 /// Prints `shell`'s completion script. It is gathered first, since the generator panics on a closed pipe.
 pub fn print_completions(shell: clap_complete::Shell, mut command: clap::Command) -> Result<()> {
-    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    let name = command.get_name().to_owned();
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, name, &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

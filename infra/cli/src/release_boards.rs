@@ -78,8 +78,10 @@ impl Release {
 
         let held = snapshot.cards.iter().filter(|card| card.hold.is_some());
         let (ours, others): (Vec<_>, Vec<_>) = held.partition(|card| self.is_held_by_us(card));
-        for card in ours.iter().filter(|_| self.for_real) {
-            errors.extend(self.clear(&CardRef::new(&board_id, &card.id)).await.err());
+        if self.for_real {
+            for card in &ours {
+                errors.extend(self.clear(&CardRef::new(&board_id, &card.id)).await.err());
+            }
         }
         Released {
             board_id,

@@ -107,7 +107,8 @@ async fn list(client: &Client, filter: Filter) -> Result<()> {
 }
 
 fn whole(suggestion: &Suggestion) -> String {
-    let (content, evidence) = (&suggestion.advice.content, &suggestion.advice.evidence);
+    let content = &suggestion.advice.content;
+    let evidence = &suggestion.advice.evidence;
     let some_of =
         |count: usize, shown: String| (count > 0).then(|| format!("{count} in all: {shown}"));
     let fields = [

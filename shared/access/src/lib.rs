@@ -36,7 +36,6 @@ pub struct NamedToken {
     pub name: String,
     /// What it may do.
     pub role: Role,
-    /// When it was made.
     pub created_at: Time,
 }
 
@@ -50,7 +49,6 @@ pub struct AuditEntry {
     pub by: String,
     /// Its HTTP method.
     pub method: String,
-    /// Its path.
     pub path: String,
     /// Its body, if it had one.
     pub body: Option<String>,

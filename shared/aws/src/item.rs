@@ -20,14 +20,11 @@ const MAX_PLAIN_BYTES: usize = 900;
 /// An item's primary key. Every table has the same two key attributes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    /// The partition key.
     pub partition: String,
-    /// The sort key.
     pub sort: String,
 }
 
 impl Key {
-    /// The key `sort` of `partition`.
     pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
         Self {
             partition: partition.into(),
@@ -42,7 +39,6 @@ impl fmt::Display for Key {
     }
 }
 
-/// A value to store.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attribute(pub AttributeValue);
 
@@ -107,7 +103,6 @@ impl From<Time> for Attribute {
     }
 }
 
-/// An item's attributes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Item(pub HashMap<String, AttributeValue>);
 
@@ -130,7 +125,6 @@ impl Item {
         self.with(EXPIRES, Attribute::number(time.as_seconds()))
     }
 
-    /// Its primary key.
     pub fn key(&self) -> Key {
         Key::new(
             self.text(PARTITION).unwrap_or_default(),
@@ -138,17 +132,14 @@ impl Item {
         )
     }
 
-    /// A text attribute.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.as_s().ok().map(String::as_str)
     }
 
-    /// A binary attribute.
     pub fn bytes(&self, name: &str) -> Option<&[u8]> {
         self.0.get(name)?.as_b().ok().map(Blob::as_ref)
     }
 
-    /// A number attribute.
     pub fn number<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
         self.0.get(name)?.as_n().ok()?.parse().ok()
     }

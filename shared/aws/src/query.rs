@@ -84,7 +84,8 @@ impl Query {
 impl Table {
     /// All that `query` asks for, across as many pages as that takes.
     pub async fn query(&self, query: &Query) -> Result<Vec<Item>, AwsError> {
-        let (mut items, mut start) = (Vec::new(), None);
+        let mut items = Vec::new();
+        let mut start = None;
         loop {
             let rest = Query {
                 limit: query.limit.map(|limit| limit - items.len()),

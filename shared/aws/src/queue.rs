@@ -30,7 +30,6 @@ pub struct Queue<M> {
 }
 
 impl Aws {
-    /// The queue at `url`.
     pub fn queue<M>(&self, url: &str) -> Queue<M> {
         Queue {
             client: self.sqs(),
@@ -54,17 +53,14 @@ impl<M: Serialize> Queue<M> {
         }
     }
 
-    /// Its URL.
     pub fn url(&self) -> &str {
         &self.url
     }
 
     /// About how many messages are ready to be received.
     pub async fn depth(&self) -> Result<u64, AwsError> {
-        let (reading, name) = (
-            format!("read queue {}", self.url),
-            QueueAttributeName::ApproximateNumberOfMessages,
-        );
+        let reading = format!("read queue {}", self.url);
+        let name = QueueAttributeName::ApproximateNumberOfMessages;
         let request = self
             .client
             .get_queue_attributes()

@@ -25,7 +25,6 @@ pub enum Consistency {
     Eventual,
 }
 
-/// One table.
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(crate) client: Client,
@@ -34,7 +33,6 @@ pub struct Table {
 }
 
 impl Aws {
-    /// The table called `name`.
     pub fn table(&self, name: &str) -> Table {
         Table {
             client: Client::new(&self.config),
@@ -45,7 +43,6 @@ impl Aws {
 }
 
 impl Table {
-    /// Its name.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -46,14 +46,12 @@ pub struct Write {
 /// What became of some writes.
 #[derive(Debug, PartialEq)]
 pub enum Written {
-    /// All were applied.
     Applied,
     /// None was. For each failed condition: the write's position, and the item that it met.
     Refused(Vec<(usize, Option<Item>)>),
 }
 
 impl Written {
-    /// Whether all were applied.
     pub fn is_applied(&self) -> bool {
         *self == Self::Applied
     }
@@ -88,12 +86,10 @@ impl Write {
         Self::new(Action::Update(expression.into()), Item::at(key))
     }
 
-    /// Deletes the item at `key`.
     pub fn delete(key: &Key) -> Self {
         Self::new(Action::Delete, Item::at(key))
     }
 
-    /// Only if the condition expression holds.
     pub fn only_if(self, condition: impl Into<String>) -> Self {
         Self {
             condition: Some(condition.into()),
@@ -264,7 +260,8 @@ impl Table {
     }
 
     fn in_transaction(&self, write: Write) -> TransactWriteItem {
-        let (slot, item) = (TransactWriteItem::builder(), Some(write.item.0));
+        let slot = TransactWriteItem::builder();
+        let item = Some(write.item.0);
         match write.action {
             Action::Put => slot.put(built(
                 conditioned!(Put::builder(), self, write)

@@ -33,7 +33,6 @@ impl Chance {
             .random()
     }
 
-    /// A new id.
     pub fn id<T: From<u128>>(&self) -> T {
         self.draw::<u128>().into()
     }

@@ -28,7 +28,6 @@ impl Clock {
         }
     }
 
-    /// The time.
     pub fn now(&self) -> Time {
         match *self {
             Self::System => {

@@ -21,11 +21,8 @@ pub use transport::{
 /// What a function is given to reach the world with.
 #[derive(Clone, Debug)]
 pub struct Effects {
-    /// The time.
     pub clock: Clock,
-    /// New ids and random draws.
     pub chance: Chance,
-    /// Requests to other services.
     pub http: Http,
 }
 

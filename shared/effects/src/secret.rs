@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures::future::{self, BoxFuture};
 use secrecy::SecretString;
 
-/// A shared [`SecretSource`].
 pub type Secret = Arc<dyn SecretSource>;
 
 /// A secret could not be fetched. The text names the secret and the cause, never the value.

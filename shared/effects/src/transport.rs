@@ -19,7 +19,6 @@ pub type Response = http::Response<Bytes>;
 pub type Chunks = BoxStream<'static, Result<Bytes, TransportError>>;
 /// An answer of which only the head is sure to have come.
 pub type StreamedResponse = http::Response<Chunks>;
-/// A shared [`Transport`].
 pub type Http = Arc<dyn Transport>;
 
 /// No whole answer came. The request may still have taken effect.
@@ -99,7 +98,6 @@ impl Network {
         })
     }
 
-    /// This transport, ready to share.
     pub fn shared(self) -> Http {
         Arc::new(self)
     }

@@ -58,13 +58,11 @@ pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
 pub enum Section {
     /// Holds, waits and cards. Its pages keep themselves up to date.
     Now,
-    /// Suggestions.
     Advice,
     /// Charts of the counters.
     Stats,
     /// Learned routing.
     Models,
-    /// Paid tasks.
     Tasks,
 }
 
@@ -79,9 +77,7 @@ const SECTIONS: [(Section, &str, &str); 5] = [
 /// The frame of a page for someone who is signed in.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
-    /// The part that the page is in.
     pub section: Section,
-    /// Whether this installation takes paid tasks.
     pub has_tasks: bool,
 }
 
@@ -111,7 +107,6 @@ fn document(title: &str, navigation: Markup, main: Markup) -> Response {
 }
 
 impl Frame {
-    /// The page with this title and content.
     pub fn around(self, title: &str, content: Markup) -> Response {
         let is_live = self.section == Section::Now;
         let navigation = html! {

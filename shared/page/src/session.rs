@@ -22,7 +22,6 @@ const LIFETIME: Duration = Duration::from_hours(12);
 pub struct Sessions {
     /// The root token's hash. Changing the token signs everyone out.
     pub key: Secret,
-    /// The time.
     pub clock: Clock,
 }
 

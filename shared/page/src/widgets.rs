@@ -9,13 +9,11 @@ use maud::{Markup, Render, html};
 /// How something should strike the reader. Words always say the same, for those who see no colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
-    /// It went well.
     Good,
     /// It is under way.
     Live,
     /// It needs a look.
     Warn,
-    /// It went wrong.
     Bad,
     /// It is neither.
     Plain,

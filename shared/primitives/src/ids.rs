@@ -28,7 +28,6 @@ macro_rules! id {
         pub struct $name(Arc<str>);
 
         impl $name {
-            /// The id as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -143,14 +142,11 @@ shaped_id!(
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CardRef {
-    /// The board.
     pub board_id: BoardId,
-    /// The card.
     pub card_id: CardId,
 }
 
 impl CardRef {
-    /// The card `card_id` of board `board_id`.
     pub fn new(board_id: &BoardId, card_id: &CardId) -> Self {
         Self {
             board_id: board_id.clone(),

@@ -24,12 +24,10 @@ impl Time {
         Self(millis)
     }
 
-    /// Milliseconds since the Unix epoch.
     pub const fn as_millis(self) -> i64 {
         self.0
     }
 
-    /// Whole seconds since the Unix epoch.
     pub const fn as_seconds(self) -> i64 {
         self.0.div_euclid(1000)
     }

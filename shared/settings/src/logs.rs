@@ -8,7 +8,6 @@ use tracing_subscriber::prelude::*;
 /// Libraries whose warnings are routine here: a lost race is a warning to the embedded DynamoDB.
 const QUIET_TARGETS: [&str; 5] = ["aws_", "dynoxide", "rustack", "hyper", "lambda_runtime"];
 
-/// How a log line is written.
 #[derive(Clone, Copy, Debug)]
 pub enum LogFormat {
     /// The message alone, for a terminal.

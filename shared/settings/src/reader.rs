@@ -24,7 +24,6 @@ impl Environment {
             .collect()
     }
 
-    /// The same, with `name` set to `value`.
     pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
         self.0.insert(name.to_owned(), value.into());
         self

@@ -11,7 +11,6 @@ pub const TASKS_CHAIN_ID: &str = "SUPERDISPATCH_TASKS_CHAIN_ID";
 /// A service that takes Accounts' tokens.
 #[derive(Clone, Debug)]
 pub struct ServiceSetting {
-    /// Where it is.
     pub url: String,
     /// The audience of its tokens.
     pub audience: String,
@@ -29,13 +28,10 @@ impl ServiceSetting {
 /// Where the suite is, and who we are to it.
 #[derive(Clone, Debug)]
 pub struct SuiteSettings {
-    /// SuperPipeline.
     pub pipeline: ServiceSetting,
-    /// AgentPod's hub.
     pub hub: ServiceSetting,
     /// SuperWitness, if stage history is wanted.
     pub witness: Option<ServiceSetting>,
-    /// Accounts.
     pub accounts_url: String,
     /// Our credential with Accounts.
     pub credential: SecretSetting,
@@ -48,7 +44,6 @@ fn is_credential(text: &str) -> bool {
 }
 
 impl SuiteSettings {
-    /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         let pipeline = ServiceSetting::at(reader.required_url("SUPERPIPELINE_URL"), None);
         let accounts_url = reader.required_url("ORG_PLANE_URL");
@@ -103,7 +98,6 @@ pub fn card_queue_url(reader: &mut Reader) -> String {
     reader.required_url("SUPERDISPATCH_CARD_QUEUE_URL")
 }
 
-/// A deployed environment's queue of sweep ticks.
 pub fn tick_queue_url(reader: &mut Reader) -> String {
     reader.required_url("SUPERDISPATCH_TICK_QUEUE_URL")
 }

@@ -114,7 +114,8 @@ mod tests {
 
     #[tokio::test]
     async fn changes_made_at_once_are_all_kept() {
-        let (store, id) = (store().await, BoardId::from(1));
+        let store = store().await;
+        let id = BoardId::from(1);
         let add_one = |stored: Option<Board>| {
             let board = stored.unwrap_or_else(|| Board::new(id.clone(), Time::default()));
             Some(Board {

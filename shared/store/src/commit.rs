@@ -20,7 +20,8 @@ pub enum Committed {
 impl Store {
     /// Stores all of `change` or none of it. After an error, either may have happened.
     pub async fn commit(&self, change: &Change) -> Result<Committed, StoreError> {
-        let (number, card) = (self.chance.draw(), card_key(&change.card));
+        let number = self.chance.draw();
+        let card = card_key(&change.card);
         let mut writes = vec![match change.state.is_empty() {
             true => if_unchanged(Write::delete(&card), change.state.version),
             false => put_state(&card, &change.state, change.state.version, number),

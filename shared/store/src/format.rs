@@ -15,7 +15,6 @@ pub const FORMAT: Format = Format {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Format {
-    /// The format of its items.
     pub format: u32,
     /// The oldest format whose releases can still use it. An additive change leaves this alone.
     pub oldest_reader: u32,

@@ -36,7 +36,6 @@ fn contended(doing: impl Into<String>) -> StoreError {
     StoreError::new(doing, "others keep changing it: try again")
 }
 
-/// The table's indexes.
 pub const SCHEMA: Schema = Schema {
     indexes: decisions::INDEXES,
 };

@@ -135,7 +135,6 @@ impl Store {
             .collect()
     }
 
-    /// The suggestion `id`.
     pub async fn suggestion(&self, id: &SuggestionId) -> Result<Option<Suggestion>, StoreError> {
         self.suggestion_item(id)
             .await?

@@ -85,7 +85,6 @@ impl Store {
         })
     }
 
-    /// The latest sweep.
     pub async fn last_sweep(&self) -> Result<Option<LastSweep>, StoreError> {
         self.record(&last_sweep_key()).await
     }

@@ -7,11 +7,9 @@ use utoipa::ToSchema;
 /// Why a request was not carried out.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Refusal {
-    /// The cause.
     pub error: String,
 }
 
-/// A token to make.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
@@ -25,23 +23,19 @@ pub struct NewToken {
 /// A token that was just made. It has no `Debug`, since it holds the secret.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct IssuedToken {
-    /// The token.
     pub token: NamedToken,
     /// What to send as the bearer token. It is shown only now.
     pub secret: String,
 }
 
-/// One token.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OneToken {
-    /// The token.
     pub token: NamedToken,
 }
 
 /// Every named token, by name.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct TokenList {
-    /// The tokens.
     pub tokens: Vec<NamedToken>,
 }
 
@@ -49,7 +43,6 @@ pub struct TokenList {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ChangePage {
-    /// The changes.
     pub changes: Vec<AuditEntry>,
     /// Send it as `cursor` for the next page. Null on the last.
     pub next_cursor: Option<String>,

@@ -7,14 +7,11 @@ use utoipa::ToSchema;
 /// Every board that is or was opted in, by id.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct BoardList {
-    /// The boards.
     pub boards: Vec<Board>,
 }
 
-/// One board.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OneBoard {
-    /// The board.
     pub board: Board,
 }
 
@@ -55,7 +52,6 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StopOrder {
-    /// Why.
     #[schema(max_length = 500)]
     pub note: Option<String>,
     /// When it ends by itself.
@@ -69,11 +65,9 @@ pub struct Pause {
     pub paused: Option<Stop>,
 }
 
-/// One agent's drain.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Drain {
-    /// The agent.
     pub agent_id: AgentId,
     /// Null unless it is in force.
     pub drained: Option<Stop>,
@@ -82,6 +76,5 @@ pub struct Drain {
 /// The drains that are in force, by agent.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct DrainList {
-    /// The drains.
     pub drains: Vec<Drain>,
 }

@@ -5,10 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-/// A decision with its candidates.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FullDecision {
-    /// The decision.
     #[serde(flatten)]
     pub decision: Decision,
     /// Every agent of the workspace. Those of an imported decision are served as they were stored.
@@ -33,9 +31,7 @@ pub struct DecisionPage {
     pub next_cursor: Option<String>,
 }
 
-/// One decision.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OneDecision {
-    /// The decision.
     pub decision: FullDecision,
 }

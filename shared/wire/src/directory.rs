@@ -7,15 +7,12 @@ use utoipa::ToSchema;
 /// Every board of the workspace, as SuperPipeline lists them.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Directory {
-    /// The boards.
     pub boards: Vec<NamedBoard>,
 }
 
-/// A board and its name.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NamedBoard {
-    /// The board.
     pub board_id: BoardId,
     /// What people call it.
     pub name: Option<String>,

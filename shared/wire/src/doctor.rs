@@ -8,24 +8,18 @@ use utoipa::ToSchema;
 pub struct Checkup {
     /// Whether no check failed.
     pub ok: bool,
-    /// The checks.
     pub checks: Vec<Check>,
 }
 
-/// One check.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Check {
-    /// What was checked.
     pub name: String,
-    /// How it went.
     pub verdict: CheckVerdict,
-    /// What was found.
     pub found: String,
     /// What to do. Null if it passed.
     pub cure: Option<String>,
 }
 
-/// How a check went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CheckVerdict {

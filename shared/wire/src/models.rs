@@ -40,10 +40,8 @@ pub struct TrainRefusal {
     pub count: usize,
 }
 
-/// One model.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ModelAnswer {
-    /// The model.
     pub model: Model,
 }
 

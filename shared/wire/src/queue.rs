@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 pub enum Work {
     /// A card has become ready.
     Ready {
-        /// The card.
         card: CardRef,
         /// The stage that the event named.
         stage_key: StageKey,
@@ -22,14 +21,12 @@ pub enum Work {
     },
     /// A card's next deadline has come.
     Timer {
-        /// The card.
         card: CardRef,
         /// The deadline.
         due: Time,
     },
     /// Something changed on a board. Any pass over it that started after `asked_at` answers this.
     Board {
-        /// The board.
         board_id: BoardId,
         /// When the change was heard of.
         asked_at: Time,
@@ -53,7 +50,6 @@ impl Work {
 /// A message of the card queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    /// What to do.
     #[serde(flatten)]
     pub work: Work,
     /// How many messages led to this one. It bounds a chain, since Lambda's own guard is switched off.
@@ -99,7 +95,6 @@ pub enum Tick {
     Part {
         /// The sweep that it belongs to.
         at: Time,
-        /// Its boards.
         boards: Vec<BoardId>,
         /// How many boards the whole sweep has.
         of: usize,

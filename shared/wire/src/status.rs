@@ -74,7 +74,6 @@ pub struct LastSweep {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BoardStatus {
-    /// The board.
     pub board_id: BoardId,
     /// Its name in SuperPipeline, once it has been read.
     pub name: Option<String>,
@@ -127,9 +126,7 @@ pub struct DryRun {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UnreadBoard {
-    /// The board.
     pub board_id: BoardId,
-    /// Why.
     pub error: String,
 }
 
@@ -137,12 +134,9 @@ pub struct UnreadBoard {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlannedStep {
-    /// The card.
     #[serde(flatten)]
     pub card: CardRef,
-    /// Its title.
     pub title: String,
-    /// Its stage.
     pub stage_key: StageKey,
     /// Its place on its ladder.
     pub tier: Tier,
@@ -171,12 +165,10 @@ pub struct LiveCards {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LiveCard {
-    /// The card.
     #[serde(flatten)]
     pub card: CardRef,
     /// The start of its title.
     pub title: String,
-    /// Its stage.
     pub stage_key: StageKey,
     /// When it became ready.
     pub ready_since: Option<Time>,

@@ -19,7 +19,6 @@ pub enum Wanted {
     Dismissed,
     /// Those that no longer apply.
     Resolved,
-    /// All of them.
     All,
 }
 
@@ -36,10 +35,8 @@ impl Wanted {
     }
 }
 
-/// One suggestion.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OneSuggestion {
-    /// The suggestion.
     pub suggestion: Suggestion,
 }
 

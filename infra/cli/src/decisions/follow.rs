@@ -71,7 +71,8 @@ pub(super) async fn run(mut selection: Selection, backlog: Limit, names: &Names)
     }
     // What the limit left out of the backlog is not news.
     let oldest = printed.made_at_and_open.values().map(|(at, _)| *at).min();
-    let (cut_at, mut failing) = (oldest.filter(|_| backlog.is_cut()), false);
+    let cut_at = if backlog.is_cut() { oldest } else { None };
+    let mut failing = false;
     loop {
         printed.advance();
         selection.filter.since = printed.floor;

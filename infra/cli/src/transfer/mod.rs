@@ -24,7 +24,8 @@ struct Tables {
 
 impl Tables {
     async fn open() -> anyhow::Result<Self> {
-        let (environment, effects) = (Environment::of_process(), Effects::real()?);
+        let environment = Environment::of_process();
+        let effects = Effects::real()?;
         let name = |setting| environment.read(|reader| reader.text(setting).map(str::to_owned));
         let deployed = name("SUPERDISPATCH_TABLE")?;
         let (placement, tasks) = match &deployed {
@@ -41,7 +42,8 @@ impl Tables {
                     .open(&effects)
                     .await?
                     .tables;
-                let (placement, tasks) = (aws.table(local::TABLE), aws.table(local::TASKS_TABLE));
+                let placement = aws.table(local::TABLE);
+                let tasks = aws.table(local::TASKS_TABLE);
                 placement.create_if_absent(store::SCHEMA).await?;
                 tasks.create_if_absent(tasks::SCHEMA).await?;
                 (placement, Some(tasks))

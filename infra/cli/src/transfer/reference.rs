@@ -115,7 +115,8 @@ impl Reference {
         if verdict != "ok" {
             return Err(Refusal::Damaged(verdict.replace('\n', " ")));
         }
-        let (mut decisions, mut after) = (0, i64::MIN);
+        let mut decisions = 0;
+        let mut after = i64::MIN;
         while let Some((records, last)) = self.decisions(after, ROWS_A_CHECK)? {
             (decisions, after) = (decisions + records.len(), last);
             bar.set_position(decisions as u64);

@@ -24,13 +24,11 @@ const CANDIDATE_READS_IN_FLIGHT: usize = 4;
 /// Which decisions to list. Each field that is set must match.
 #[derive(Clone, Debug, Default)]
 pub struct DecisionFilter {
-    /// Their board.
     pub board: Option<BoardId>,
     /// Their card. It has an index only together with `board`.
     pub card: Option<CardId>,
     /// The agent that they chose.
     pub agent: Option<AgentId>,
-    /// Their stage.
     pub stage: Option<StageKey>,
     /// Why they chose nobody.
     pub reason: Option<NoChoice>,
@@ -82,9 +80,7 @@ impl DecisionFilter {
 /// A list to read. By default: every decision, newest first, with its candidates.
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
-    /// Which decisions.
     pub filter: DecisionFilter,
-    /// Whether the oldest comes first.
     pub oldest_first: bool,
     /// The list goes on after this position.
     pub after: Option<Position>,
@@ -136,7 +132,10 @@ impl Store {
     pub async fn decision_page(&self, listing: Listing, limit: usize) -> Result<Page, StoreError> {
         // One entry more than the page needs tells whether there is a next page.
         let mut entries = self.examine(listing, limit + 1);
-        let (mut records, mut last, mut examined, mut bytes) = (Vec::new(), None, 0, 0);
+        let mut records = Vec::new();
+        let mut last = None;
+        let mut examined = 0;
+        let mut bytes = 0;
         while let Some((position, record)) = entries.try_next().await? {
             bytes += record
                 .as_ref()

@@ -88,7 +88,6 @@ impl Store {
         }
     }
 
-    /// The decision `id`.
     pub async fn decision(&self, id: &DecisionId) -> Result<Option<Record>, StoreError> {
         let Some(item) = self.table.get(&key(id)).await? else {
             return Ok(None);

@@ -85,10 +85,11 @@ impl FromStr for Position {
     type Err = NotACursor;
 
     fn from_str(text: &str) -> Result<Self, NotACursor> {
+        if !has_id_shape(text, "", 32) {
+            return Err(NotACursor);
+        }
         u128::from_str_radix(text, 16)
-            .ok()
-            .filter(|_| has_id_shape(text, "", 32))
             .map(Self)
-            .ok_or(NotACursor)
+            .map_err(|_| NotACursor)
     }
 }

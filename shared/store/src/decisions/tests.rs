@@ -108,7 +108,8 @@ fn ids(records: impl IntoIterator<Item = Record>) -> Vec<DecisionId> {
 
 #[tokio::test]
 async fn any_filter_in_pages_of_any_size_lists_each_match_once_and_in_order() {
-    let (store, chance) = (store().await, Chance::seeded(3));
+    let store = store().await;
+    let chance = Chance::seeded(3);
     let pick = |count: u8| chance.draw::<u8>() % count;
     let time = || START + Duration::from_millis(pick(4).into());
     let status = || [Status::Claimed, Status::Expired][usize::from(pick(2))];
@@ -135,7 +136,8 @@ async fn any_filter_in_pages_of_any_size_lists_each_match_once_and_in_order() {
     written.sort_by_key(|made| made.created_at);
 
     for _ in 0..40 {
-        let (like, sometimes) = (&written[usize::from(pick(60))], || pick(4) == 0);
+        let like = &written[usize::from(pick(60))];
+        let sometimes = || pick(4) == 0;
         let filter = DecisionFilter {
             board: (pick(2) == 0).then(|| like.board_id.clone()),
             card: sometimes().then(|| like.card_id.clone()),
@@ -191,7 +193,8 @@ async fn any_filter_in_pages_of_any_size_lists_each_match_once_and_in_order() {
 #[tokio::test]
 async fn a_rare_filter_leads_and_common_ones_that_seldom_meet_give_an_empty_page_rather_than_reading_on()
  {
-    let (store, chance) = (store().await, Chance::seeded(4));
+    let store = store().await;
+    let chance = Chance::seeded(4);
     // Board 1 is at `review` and board 2 at `build`, but for the first decision and the last.
     let made = |sequence: u64| {
         let (board, stage, chosen) = match sequence {
@@ -252,7 +255,9 @@ async fn a_rare_filter_leads_and_common_ones_that_seldom_meet_give_an_empty_page
 
 #[tokio::test]
 async fn pages_are_cut_by_size_and_every_decision_still_appears_once() {
-    let (store, chance, all) = (store().await, Chance::seeded(5), candidates(1_000, 20));
+    let store = store().await;
+    let chance = Chance::seeded(5);
+    let all = candidates(1_000, 20);
     let made = (0..12).map(|_| decision(&chance)).collect_vec();
     for decision in &made {
         record(&store, decision, &all).await;
@@ -283,9 +288,11 @@ async fn pages_are_cut_by_size_and_every_decision_still_appears_once() {
 
 #[tokio::test]
 async fn candidates_come_back_whole_however_many_are_detailed() {
-    let (store, chance) = (store().await, Chance::seeded(6));
+    let store = store().await;
+    let chance = Chance::seeded(6);
     for (agents, members) in [(0, 0), (5, 0), (5, 2), (5, 5), (2_000, 1_500)] {
-        let (made, all) = (decision(&chance), candidates(agents, members));
+        let made = decision(&chance);
+        let all = candidates(agents, members);
         record(&store, &made, &all).await;
         let read = store.decision(&made.id).await.unwrap().unwrap();
         assert_eq!((&read.decision, &read.candidates.parse()), (&made, &all));
@@ -298,7 +305,8 @@ async fn candidates_come_back_whole_however_many_are_detailed() {
 
 #[tokio::test]
 async fn a_blob_larger_than_a_query_page_comes_back_whole() {
-    let (store, text) = (store().await, Chance::seeded(7).hex(150_000));
+    let store = store().await;
+    let text = Chance::seeded(7).hex(150_000);
     let rotations = (0..8).map(|shift| {
         text.bytes()
             .map(|byte| byte + shift)
@@ -318,7 +326,9 @@ async fn a_blob_larger_than_a_query_page_comes_back_whole() {
 
 #[tokio::test]
 async fn a_decision_in_a_large_workspace_is_a_small_item_that_shares_the_rest() {
-    let (store, chance, all) = (store().await, Chance::seeded(8), candidates(1_000, 20));
+    let store = store().await;
+    let chance = Chance::seeded(8);
+    let all = candidates(1_000, 20);
     let made = (0..10).map(|_| decision(&chance)).collect_vec();
     let new = try_join_all(
         made.iter()
@@ -356,7 +366,8 @@ async fn a_decision_in_a_large_workspace_is_a_small_item_that_shares_the_rest() 
 
 #[tokio::test]
 async fn the_loser_of_a_race_leaves_no_candidates_behind() {
-    let (store, made) = (store().await, decision(&Chance::seeded(9)));
+    let store = store().await;
+    let made = decision(&Chance::seeded(9));
     let parts = Query::partition(blobs::of_candidates(&made.id));
     let new = store
         .new_decision(&made, &candidates(1_500, 1_500))
@@ -369,7 +380,8 @@ async fn the_loser_of_a_race_leaves_no_candidates_behind() {
 
 #[tokio::test]
 async fn the_first_settlement_stands() {
-    let (store, made) = (store().await, decision(&Chance::seeded(10)));
+    let store = store().await;
+    let made = decision(&Chance::seeded(10));
     record(&store, &made, &Candidates::default()).await;
     for status in [Status::Claimed, Status::Expired] {
         store
@@ -406,10 +418,8 @@ async fn only_a_retention_gives_decisions_an_expiry_in_seconds() {
             Some(START.as_seconds() + 86_400),
         ),
     ] {
-        let (store, made) = (
-            store().await.keeping_decisions_for(retention),
-            decision(&Chance::seeded(11)),
-        );
+        let store = store().await.keeping_decisions_for(retention);
+        let made = decision(&Chance::seeded(11));
         record(&store, &made, &Candidates::default()).await;
         assert_eq!(
             store
@@ -431,7 +441,8 @@ fn imported_candidates_are_served_as_they_came_and_only_plain_outsiders_are_shar
         "filters": [{ "filter": "roster", "passed": false, "reason": "not-on-roster" }],
         "score": null, "capable": true, "stageHistory": null,
     });
-    let (mut older, mut newer) = (outsider.clone(), outsider.clone());
+    let mut older = outsider.clone();
+    let mut newer = outsider.clone();
     older.as_object_mut().unwrap().remove("stageHistory");
     newer["unheardOf"] = json!(1);
     let list = json!([older, outsider, newer, "not a candidate", outsider]);
@@ -450,7 +461,8 @@ fn imported_candidates_are_served_as_they_came_and_only_plain_outsiders_are_shar
 
 #[tokio::test]
 async fn any_text_is_refused_as_a_cursor_or_reads_back_the_same_and_lists_without_error() {
-    let (store, chance) = (store().await, Chance::seeded(12));
+    let store = store().await;
+    let chance = Chance::seeded(12);
     let edges = [
         "0".repeat(32),
         "f".repeat(32),
@@ -459,10 +471,8 @@ async fn any_text_is_refused_as_a_cursor_or_reads_back_the_same_and_lists_withou
     ];
     let mutated = |_| {
         let mut text = chance.hex(16).chars().collect_vec();
-        let (at, cut) = (
-            usize::from(chance.draw::<u8>() % 32),
-            usize::from(chance.draw::<bool>()),
-        );
+        let at = usize::from(chance.draw::<u8>() % 32);
+        let cut = usize::from(chance.draw::<bool>());
         let stranger = [chance.draw::<char>(), char::from(chance.draw::<u8>())];
         text.splice(at..at + cut, stranger.into_iter().filter(|_| chance.draw()));
         text.into_iter().collect::<String>()

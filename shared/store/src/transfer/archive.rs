@@ -40,10 +40,8 @@ pub enum ArchiveError {
     Damaged {
         /// Which, from 1.
         line: usize,
-        /// How.
         fault: String,
     },
-    /// Reading failed.
     #[error("cannot be read: {0}")]
     Unreadable(io::Error),
 }
@@ -65,7 +63,6 @@ impl<Spool: Read + Write + Seek> ArchiveWriter<Spool> {
         }
     }
 
-    /// Adds an item.
     pub fn add(&mut self, entry: &Entry) -> io::Result<()> {
         let line = entry.to_line()?;
         self.spool.write_all(line.as_bytes())?;
@@ -86,7 +83,8 @@ impl<Spool: Read + Write + Seek> ArchiveWriter<Spool> {
                 superdispatch_export: format
             })?
         )?;
-        let (mut hash, mut line) = (Sha256::new(), Vec::new());
+        let mut hash = Sha256::new();
+        let mut line = Vec::new();
         for &(start, length) in self.places.values() {
             line.resize(length, 0);
             self.spool.seek(SeekFrom::Start(start))?;

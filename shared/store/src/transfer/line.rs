@@ -21,9 +21,7 @@ pub enum TableName {
 /// An item of an export.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// Its table.
     pub table: TableName,
-    /// The item.
     pub item: Item,
 }
 

@@ -34,7 +34,8 @@ fn entries() -> Vec<Entry> {
 }
 
 fn export<'a>(format: Format, entries: impl IntoIterator<Item = &'a Entry>) -> String {
-    let (mut writer, mut out) = (ArchiveWriter::new(Cursor::new(Vec::new())), Vec::new());
+    let mut writer = ArchiveWriter::new(Cursor::new(Vec::new()));
+    let mut out = Vec::new();
     entries
         .into_iter()
         .for_each(|entry| writer.add(entry).unwrap());
