@@ -163,6 +163,7 @@ async fn it_keeps_its_record_through_a_kill_and_stops_cleanly_on_sigterm() {
     );
     eventually(async || (setup.sim.requests(Kind::Board) > 0).then_some(())).await;
 
+    assert_eq!(setup.sim.world().boards()[0].window_seconds, 10);
     let terminate = format!("kill -TERM {}", second.id().unwrap());
     Command::new("sh")
         .args(["-c", &terminate])
@@ -184,6 +185,7 @@ async fn it_keeps_its_record_through_a_kill_and_stops_cleanly_on_sigterm() {
     ] {
         assert!(log.contains(line), "{line} is not in {log}");
     }
+    assert_eq!(setup.sim.world().boards()[0].window_seconds, 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -11,8 +11,9 @@ use suite::{Product, SuiteError};
 
 use crate::{Outcome, Purpose};
 
-/// However long a failure has lasted, and whatever a `Retry-After` says, we try again within this.
-pub(crate) const LONGEST_REST: Duration = Duration::from_mins(1);
+/// However long a failure has lasted, and whatever a `Retry-After` says, we rest no longer than this. It leaves time
+/// for a late message, so that the next try comes within a minute.
+pub(crate) const LONGEST_REST: Duration = seconds(55);
 
 pub(crate) fn suite_fault(error: &SuiteError, now: Time) -> Fault {
     let is_down = matches!(error.status, 0 | 429 | 500..);
@@ -105,6 +106,7 @@ impl Monitor {
             .and_then(|tally| tally.fault.clone());
         let fault = met_now.or_else(|| Some(earlier?.fault.clone()));
         Outcome::Failed {
+            rest_until: fault.as_ref().and_then(|fault| fault.rest_until),
             cause: fault.map_or_else(
                 || "it was not read in this pass".to_owned(),
                 |fault| fault.cause,
@@ -141,10 +143,11 @@ impl Monitor {
         let Some(failure) = self.before.failure(dependency) else {
             return false;
         };
-        let has_rested = failure.fault.rest_until.is_none_or(|until| until <= now);
-        !self.was_tried(dependency)
-            && has_rested
-            && (self.purpose.is_sweep() || retry_at(failure) <= now)
+        let may_retry = match failure.fault.rest_until {
+            Some(until) => until <= now,
+            None => self.purpose.is_sweep() || retry_at(failure) <= now,
+        };
+        may_retry && !self.was_tried(dependency)
     }
 
     /// An outage that no pass has yet seen end may have lasted until `now`.

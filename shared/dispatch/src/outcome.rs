@@ -1,6 +1,7 @@
 //! How a pass ended for each board and card. Retries and metrics follow from this alone.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use placement::{BoardId, CardRef, Time};
 use store::health::Dependency;
@@ -19,6 +20,8 @@ pub enum Outcome {
         cause: String,
         /// Whether it had not been failing before this pass.
         is_new: bool,
+        /// The service has asked for no request before this.
+        rest_until: Option<Time>,
     },
 }
 
@@ -26,6 +29,17 @@ impl Outcome {
     /// Whether another pass within seconds could do better.
     pub fn is_unfinished(&self) -> bool {
         matches!(self, Self::Contended | Self::Failed { .. })
+    }
+
+    /// How much longer its service has asked to be left alone.
+    pub(crate) fn rest_left(&self, now: Time) -> Duration {
+        match self {
+            Self::Failed {
+                rest_until: Some(until),
+                ..
+            } => until.since(now),
+            _ => Duration::ZERO,
+        }
     }
 
     pub fn cause(&self) -> Option<&str> {

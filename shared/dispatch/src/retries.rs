@@ -31,6 +31,7 @@ impl Outcomes {
 
     /// The message that must follow `message`, and its delay.
     pub fn sequel(&self, message: &Message, now: Time) -> Option<(Message, Duration)> {
+        let delay_after = |outcome: &Outcome| back_off(message.hops).max(outcome.rest_left(now));
         let (work, delay) = match &message.work {
             _ if message.hops >= MAX_HOPS => return None,
             Work::Refused { .. } | Work::Past => return None,
@@ -39,14 +40,15 @@ impl Outcomes {
                     board_id: board_id.clone(),
                     asked_at: now,
                 };
-                self.of_board(board_id)
+                let outcome = self.of_board(board_id);
+                outcome
                     .is_unfinished()
-                    .then_some((retry, back_off(message.hops)))?
+                    .then(|| (retry, delay_after(outcome)))?
             }
             Work::Ready { card, .. } | Work::Timer { card, .. } => match self.of_card(card) {
                 Outcome::Done => return None,
-                Outcome::Contended | Outcome::Failed { .. } => {
-                    (message.work.clone(), back_off(message.hops))
+                outcome @ (Outcome::Contended | Outcome::Failed { .. }) => {
+                    (message.work.clone(), delay_after(outcome))
                 }
                 // A timer that came early by our clock is still owed. So is one that a failed pass stored and never queued.
                 Outcome::Waiting { due } => {

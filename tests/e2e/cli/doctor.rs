@@ -116,7 +116,10 @@ async fn run_directly_it_needs_no_api_and_names_a_missing_table_and_queue() {
     let broken = direct("missing", "missing").await;
     assert_eq!(
         (broken.code, broken.err.as_str()),
-        (Some(1), "error: failed: table, tick queue, sweep, boards\n")
+        (
+            Some(1),
+            "error: failed: table, table write, tick queue, boards, problems\n"
+        )
     );
     assert_line(&broken.out, &["Cure", "SUPERDISPATCH_TABLE"]);
 }

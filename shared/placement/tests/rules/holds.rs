@@ -340,3 +340,29 @@ fn a_claim_by_an_agent_that_the_policy_denies_is_called_out() {
         [Rejection::PolicyDenied]
     );
 }
+
+#[test]
+fn no_look_counts_against_an_agent_until_its_rest_after_an_outage_is_over() {
+    for (last_look, end) in [
+        (41, "superseded (lapsed-unproven)"),
+        (42, "expired (no-show)"),
+    ] {
+        let mut scene = held();
+        scene.last_outage = Some(START + seconds(5));
+        scene.pass_at(8).pass_at(last_look);
+        assert_eq!(scene.pass_at(60).story()[0], format!("a 60s {end}"));
+    }
+}
+
+#[test]
+fn a_hold_of_ten_seconds_proves_a_no_show_only_if_it_is_looked_at_seven_seconds_in() {
+    for (look, end) in [
+        (6, "superseded (lapsed-unproven)"),
+        (7, "expired (no-show)"),
+    ] {
+        let mut scene = Scene::with(&["a", "b"]);
+        scene.rules.winner_seconds = 10;
+        scene.pass_at(0).pass_at(look);
+        assert_eq!(scene.pass_at(11).story()[0], format!("a 10s {end}"));
+    }
+}
