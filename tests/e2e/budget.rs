@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use placement::{BoardId, Time};
+use placement::{Board, BoardId, Time};
 use serde_json::Value;
 use sim::{Agent, Card, Fault, Kind};
 
@@ -31,29 +31,32 @@ fn busiest_minute(times: &[Time]) -> usize {
     (0..times.len()).map(from).max().unwrap_or_default()
 }
 
-/// Opted-in boards that each have a waiting card, and two agents that are at work there or on a board of their own.
-async fn waiting_boards(rig: &Rig, count: usize, busy_elsewhere: bool) -> Vec<BoardId> {
+/// Opted-in boards that each have a waiting card, and share two agents who are at work on another board.
+///
+/// Only a roster can tell when those come free, so each sweep would like to read every board's.
+async fn waiting_boards(rig: &Rig, count: usize) -> Vec<BoardId> {
+    let boards: Vec<_> = (0..count)
+        .map(|_| rig.world().add_simple_board("Web"))
+        .collect();
     let elsewhere = rig.world().add_simple_board("Elsewhere");
-    let mut boards = Vec::new();
-    for number in 0..count {
-        let board = rig.world().add_simple_board("Full");
-        let workplace = if busy_elsewhere { &elsewhere } else { &board };
-        for name in ["a", "b"] {
-            let agent = rig.world().add_agent(
-                Agent::new(&format!("{name}{number}"))
-                    .on(&board)
-                    .on(&elsewhere),
-            );
-            rig.world().add_card(workplace, Card::titled("Running"));
-            rig.world().claim(&agent, workplace).unwrap();
-        }
-        rig.world().add_card(&board, Card::titled("Waiting"));
-        boards.push(board);
+    for name in ["oak", "elm"] {
+        let agent = Agent {
+            boards: boards.clone(),
+            ..Agent::new(name)
+        };
+        let agent = rig.world().add_agent(agent.on(&elsewhere));
+        rig.world().add_card(&elsewhere, Card::titled("Running"));
+        rig.world().claim(&agent, &elsewhere).unwrap();
     }
-    rig.world().take_events();
+    let store = rig.dispatcher().store;
     for board in &boards {
-        rig.ok("PUT", &format!("/v1/boards/{board}"), Value::Null)
-            .await;
+        rig.world().add_card(board, Card::titled("Waiting"));
+        rig.world().take_events();
+        let opted_in = Board::new(board.clone(), rig.effects.clock.now());
+        store
+            .change_board(board, |_| Some(opted_in.clone()))
+            .await
+            .unwrap();
     }
     boards
 }
@@ -61,11 +64,16 @@ async fn waiting_boards(rig: &Rig, count: usize, busy_elsewhere: bool) -> Vec<Bo
 #[tokio::test(start_paused = true)]
 async fn a_roster_is_not_read_while_every_agent_is_full_but_once_a_minute() {
     let rig = Rig::start_with(&[("SUPERDISPATCH_SWEEP_SECONDS", "5")]).await;
-    waiting_boards(&rig, 3, false).await;
+    let (board, agents) = rig.staffed_board(["ada", "bob"]).await;
+    for agent in &agents {
+        rig.ready_card(&board).await;
+        rig.world().claim(agent, &board).unwrap();
+    }
+    rig.ready_card(&board).await;
     wait(10).await;
     rig.sim.take_requests();
     wait(130).await;
-    assert_eq!(rig.sim.requests(Kind::Roster), 3 * 2);
+    assert_eq!(rig.sim.requests(Kind::Roster), 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -75,8 +83,8 @@ async fn two_hosts_and_a_reader_stay_within_the_limit_and_a_due_card_is_still_he
         .await
         .unwrap();
     let times = meter_hub(&rig);
-    // Only the roster can tell when these agents come free, so each sweep would like to read all of them.
-    waiting_boards(&rig, 60, true).await;
+
+    waiting_boards(&rig, 60).await;
     let (quiet, _) = rig.staffed_board(["ada", "bob"]).await;
     for _ in 0..7 {
         wait(8).await;
@@ -180,7 +188,7 @@ async fn under_the_limit_600_boards_each_get_their_roster_in_time_and_past_that_
     for (count, is_in_time) in [(600, true), (1_000, false)] {
         let rig = Rig::start().await;
         let times = meter_hub(&rig);
-        let boards = waiting_boards(&rig, count, true).await;
+        let boards = waiting_boards(&rig, count).await;
         wait(150).await;
         let (mut oldest, mut was_listed) = (Duration::ZERO, false);
         for _ in 0..7 {

@@ -300,3 +300,15 @@ async fn events_are_placed_by_the_last_known_stages_while_the_snapshot_cannot_be
     assert!(rig.holder(&card).is_some());
     assert_eq!(rig.problem_kinds().await, ["board-unreadable"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn timers_that_cannot_be_queued_are_listed() {
+    let rig = Rig::start().await;
+    let (board, _) = rig.staffed_board(["ada", "bob"]).await;
+    rig.cloud.set_faults(|call| {
+        (call.sends_messages() && call.body.contains("timer")).then_some(AwsFault::DropRequest)
+    });
+    rig.ready_card(&board).await;
+    wait(5).await;
+    assert_eq!(rig.problem_kinds().await, ["queue-failing"]);
+}

@@ -73,10 +73,11 @@ pub(crate) async fn apply(
     pass: &mut PassState,
 ) -> Vec<(CardRef, Again)> {
     let (timers, due) = mpsc::unbounded();
+    let boards = &pass.boards;
     let applier = Applier {
         dispatcher,
         changes,
-        boards: &pass.boards,
+        boards,
         snapshot: Mutex::new(&mut pass.snapshot),
         events: Mutex::new(&mut pass.events),
         timers,
@@ -109,7 +110,7 @@ pub(crate) async fn apply(
     let timers = due
         .ready_chunks(TIMERS_A_SEND)
         .for_each_concurrent(TIMER_SENDS_IN_FLIGHT, |timers| {
-            queue_timers(dispatcher, timers)
+            queue_timers(dispatcher, boards, timers)
         })
         .boxed();
     let (applied, ()) = futures::join!(work, timers);
@@ -130,16 +131,30 @@ pub(crate) async fn apply(
 }
 
 /// Timers are hints: without them the sweep reaches the same end, later.
-async fn queue_timers(dispatcher: &Dispatcher, timers: Vec<(CardRef, Time)>) {
+async fn queue_timers(
+    dispatcher: &Dispatcher,
+    boards: &BTreeMap<BoardId, BoardRead>,
+    timers: Vec<(CardRef, Time)>,
+) {
     let now = dispatcher.now();
+    let monitors: Vec<_> = timers
+        .iter()
+        .map(|(card, _)| &boards[&card.board_id].monitor)
+        .collect();
     let message =
         |(card, due): (CardRef, Time)| (Message::from(Work::Timer { card, due }), due.since(now));
-    if let Err(error) = dispatcher
+    let sent = dispatcher
         .queue
         .send_all(timers.into_iter().map(message).collect())
-        .await
-    {
-        tracing::warn!("loop: timers not queued, so the sweep stands in: {error}");
+        .await;
+    for monitor in monitors {
+        match &sent {
+            Ok(()) => monitor.worked(Dependency::Queue),
+            Err(error) => {
+                let cure = "Run `superdispatch doctor`, and see that the functions may send to the card queue.";
+                monitor.failed(Dependency::Queue, Fault::new(error, cure));
+            }
+        }
     }
 }
 

@@ -138,6 +138,7 @@ fn of_failure(board: &Board, failure: &Failure) -> Option<Problem> {
         Dependency::Holds => ProblemKind::HoldsFailing,
         Dependency::Window => ProblemKind::WindowNotSet,
         Dependency::Table => ProblemKind::TableFailing,
+        Dependency::Queue => ProblemKind::QueueFailing,
         Dependency::SoleDispatcher => ProblemKind::SecondDispatcher,
     };
     let is_of_workspace = matches!(

@@ -35,6 +35,8 @@ pub enum Dependency {
     Holds,
     Window,
     Table,
+    /// Sending timers to the card queue.
+    Queue,
     /// Being the only dispatcher that holds cards with our credential.
     SoleDispatcher,
 }

@@ -10,6 +10,7 @@ pub enum ProblemKind {
     SweepsStopped,
     EventsMissing,
     TableFailing,
+    QueueFailing,
     BoardUnreadable,
     CardsUnreadable,
     EligibilityUnreadable,
