@@ -15,10 +15,8 @@ async fn main() -> Result<(), Error> {
         .await
         .map_err(|error| error.to_string())?;
     lambda_runtime::run(service_fn(|LambdaEvent { payload, context }| {
-        let (dispatcher, deadline) = (
-            &dispatcher,
-            Time::from_millis(context.deadline.cast_signed()),
-        );
+        let dispatcher = &dispatcher;
+        let deadline = Time::from_millis(context.deadline.cast_signed());
         async move { Ok::<_, Error>(card_ready::handle(dispatcher, payload, deadline).await) }
     }))
     .await

@@ -32,7 +32,6 @@ pub enum Trigger {
     Schedule {},
 }
 
-/// Runs sweeps.
 #[derive(Clone, Debug)]
 pub struct Sweeper {
     dispatcher: Dispatcher,

@@ -10,7 +10,8 @@ use sweep::Sweeper;
 #[tokio::main]
 async fn main() -> Result<(), Error> {
     settings::init_logs(LogFormat::Json);
-    let (effects, environment) = (Effects::real()?, Environment::of_process());
+    let effects = Effects::real()?;
+    let environment = Environment::of_process();
     let aws = Aws::from_environment(&effects).await;
     let dispatcher = Dispatcher::on_aws(&aws, &effects, &environment)
         .await

@@ -32,9 +32,11 @@ fn fleets(rosters: &BTreeMap<BoardId, Vec<PrincipalId>>) -> Vec<Vec<BoardId>> {
         .iter()
         .flat_map(|(board, agents)| agents.iter().map(move |agent| (agent, board)))
         .into_group_map();
-    let (mut fleets, mut seen) = (Vec::new(), HashSet::new());
+    let mut fleets = Vec::new();
+    let mut seen = HashSet::new();
     for first in rosters.keys() {
-        let (mut fleet, mut linked) = (Vec::new(), vec![first]);
+        let mut fleet = Vec::new();
+        let mut linked = vec![first];
         while let Some(board) = linked.pop() {
             if seen.insert(board) {
                 fleet.push(board.clone());

@@ -314,14 +314,15 @@ impl<'a> Applier<'a> {
             self.dispatcher.metrics.count("UpstreamErrors");
             tracing::warn!(board = %card.board_id, card = %card.card_id, "loop: {card} write in doubt ({code})");
         }
+        let doubt = if is_unclear {
+            change.state.doubt()
+        } else {
+            None
+        };
         let fault = Fault {
             is_outage: is_unclear,
             // The card is not tried again while its write is in doubt, and the failure must stay listed until then.
-            rest_until: change
-                .state
-                .doubt()
-                .filter(|_| is_unclear)
-                .map(|doubt| doubt.until),
+            rest_until: doubt.map(|doubt| doubt.until),
             ..Fault::new(
                 format!("SuperPipeline: cannot make or clear a hold: {code}"),
                 "Run `superdispatch doctor`, which checks the scope dispatch:reserve, and see SuperPipeline's logs.",

@@ -36,9 +36,9 @@ pub struct DispatchSettings {
 }
 
 impl DispatchSettings {
-    /// Reads the settings.
     pub fn read(reader: &mut Reader) -> Self {
-        let (suite, pass) = (SuiteSettings::read(reader), PassSettings::read(reader));
+        let suite = SuiteSettings::read(reader);
+        let pass = PassSettings::read(reader);
         let days = reader.number("SUPERDISPATCH_RETENTION_DAYS", 1..=3650, 0);
         Self {
             suite,
@@ -82,11 +82,9 @@ pub enum StartError {
 /// Runs passes. Clones share connections and tokens.
 #[derive(Clone, Debug)]
 pub struct Dispatcher {
-    /// The placement table.
     pub store: Store,
 
     pub suite: Suite,
-    /// The card queue.
     pub queue: Queue<Message>,
 
     pub settings: DispatchSettings,

@@ -10,7 +10,7 @@ use store::health::Dependency;
 use crate::budget::RETRY_AFTER;
 use crate::pass_state::PassState;
 use crate::read::Reader;
-use crate::{Dispatcher, Outcome, Purpose, Scope};
+use crate::{Dispatcher, PassOutcome, Purpose, Scope};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DryRunError {
@@ -121,12 +121,14 @@ impl Dispatcher {
             match (pass.snapshot.cards.get(card), pass.outcomes.of_card(card)) {
                 (
                     _,
-                    Outcome::Failed {
+                    PassOutcome::Failed {
                         dependency: Dependency::HubBudget,
                         ..
                     },
                 ) => Err(DryRunError::OverBudget(RETRY_AFTER)),
-                (None, Outcome::Failed { cause, .. }) => Err(DryRunError::Unread(cause.clone())),
+                (None, PassOutcome::Failed { cause, .. }) => {
+                    Err(DryRunError::Unread(cause.clone()))
+                }
                 (Some(seen), _) if seen.observation != Observation::Gone => {
                     let (settled, _) = pass.snapshot.settled(now);
                     let why = settled

@@ -19,12 +19,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 /// The settings of learned routing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LearnedSettings {
-    /// What they say.
     pub rules: LearnedRules,
 }
 
 impl LearnedSettings {
-    /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         let usual = LearnedRules::default();
         let rules = LearnedRules {

@@ -27,7 +27,7 @@ mod worth_settings;
 pub use dispatcher::{DispatchSettings, Dispatcher, StartError, suite};
 pub use dry_run::{DryRunError, PlannedCard, PlannedSweep};
 pub use learned::LearnedSettings;
-pub use outcome::{Outcome, Outcomes};
+pub use outcome::{Outcomes, PassOutcome};
 pub use pass_settings::PassSettings;
 pub use problems::Overview;
 pub use retries::{MAX_HOPS, back_off};

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use placement::{BoardId, Time, seconds};
 use store::StoreError;
-use store::health::{Dependency, Failure, Fault, Health};
+use store::health::{BoardHealth, Dependency, Failure, Fault};
 use suite::{Product, SuiteError};
 
-use crate::{Outcome, Purpose};
+use crate::{PassOutcome, Purpose};
 
 /// However long a failure has lasted, and whatever a `Retry-After` says, we rest no longer than this. It leaves time
 /// for a late message, so that the next try comes within a minute.
@@ -40,7 +40,7 @@ struct Tally {
 #[derive(Debug)]
 pub(crate) struct Monitor {
     /// The board's health when the pass began.
-    before: Health,
+    before: BoardHealth,
     purpose: Purpose,
     tallies: Mutex<BTreeMap<Dependency, Tally>>,
 }
@@ -61,7 +61,7 @@ fn shows_outage(failure: &Failure) -> bool {
 }
 
 impl Monitor {
-    pub fn new(before: Health, purpose: Purpose) -> Self {
+    pub fn new(before: BoardHealth, purpose: Purpose) -> Self {
         Self {
             before,
             purpose,
@@ -78,7 +78,7 @@ impl Monitor {
     }
 
     /// Notes the fault, and gives the outcome of whatever needed the dependency.
-    pub fn failed(&self, dependency: Dependency, fault: Fault) -> Outcome {
+    pub fn failed(&self, dependency: Dependency, fault: Fault) -> PassOutcome {
         self.tallies().entry(dependency.clone()).or_default().fault = Some(fault);
         self.outcome(dependency)
     }
@@ -98,14 +98,14 @@ impl Monitor {
     }
 
     /// The outcome of something that could not be done for want of `dependency`.
-    pub fn outcome(&self, dependency: Dependency) -> Outcome {
+    pub fn outcome(&self, dependency: Dependency) -> PassOutcome {
         let earlier = self.before.failure(&dependency);
         let met_now = self
             .tallies()
             .get(&dependency)
             .and_then(|tally| tally.fault.clone());
         let fault = met_now.or_else(|| Some(earlier?.fault.clone()));
-        Outcome::Failed {
+        PassOutcome::Failed {
             rest_until: fault.as_ref().and_then(|fault| fault.rest_until),
             cause: fault.map_or_else(
                 || "it was not read in this pass".to_owned(),
@@ -160,7 +160,7 @@ impl Monitor {
     }
 
     /// The board's health after this pass. A failure that no pass has met since `forget_before` is over.
-    pub fn health(&self, forget_before: Time, now: Time) -> Health {
+    pub fn health(&self, forget_before: Time, now: Time) -> BoardHealth {
         let tallies = self.tallies();
         let is_recent = |failure: &Failure| {
             failure
@@ -195,17 +195,18 @@ impl Monitor {
         } else {
             self.before.last_outage
         };
-        Health {
+        BoardHealth {
             failures,
             last_outage,
         }
     }
 
     /// Logs each failure when it starts, when its cause changes, and when it ends.
-    pub fn log_changes(&self, board: &BoardId, health: &Health) {
-        let is_in =
-            |health: &Health, cause: &str| health.failures.iter().any(|it| it.fault.cause == cause);
-        let causes = |health: &Health| {
+    pub fn log_changes(&self, board: &BoardId, health: &BoardHealth) {
+        let is_in = |health: &BoardHealth, cause: &str| {
+            health.failures.iter().any(|it| it.fault.cause == cause)
+        };
+        let causes = |health: &BoardHealth| {
             let causes = health
                 .failures
                 .iter()

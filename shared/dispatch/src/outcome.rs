@@ -7,7 +7,7 @@ use placement::{BoardId, CardRef, Time};
 use store::health::Dependency;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Outcome {
+pub enum PassOutcome {
     /// Nothing more is owed until its next event, timer or sweep.
     #[default]
     Done,
@@ -25,7 +25,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl PassOutcome {
     /// Whether another pass within seconds could do better.
     pub fn is_unfinished(&self) -> bool {
         matches!(self, Self::Contended | Self::Failed { .. })
@@ -53,13 +53,13 @@ impl Outcome {
 /// The outcomes of one pass. Whatever is not listed is done.
 #[derive(Clone, Debug, Default)]
 pub struct Outcomes {
-    pub(crate) boards: BTreeMap<BoardId, Outcome>,
-    pub(crate) cards: BTreeMap<CardRef, Outcome>,
+    pub(crate) boards: BTreeMap<BoardId, PassOutcome>,
+    pub(crate) cards: BTreeMap<CardRef, PassOutcome>,
 }
 
 impl Outcomes {
     /// The board's own failure, or else the first of its cards that is unfinished.
-    pub fn of_board(&self, board: &BoardId) -> &Outcome {
+    pub fn of_board(&self, board: &BoardId) -> &PassOutcome {
         let cards = self.cards.range(CardRef::new(board, &0.into())..);
         let own_cards = cards
             .take_while(|(card, _)| card.board_id == *board)
@@ -67,15 +67,15 @@ impl Outcomes {
         let mut outcomes = self.boards.get(board).into_iter().chain(own_cards);
         outcomes
             .find(|outcome| outcome.is_unfinished())
-            .unwrap_or(&Outcome::Done)
+            .unwrap_or(&PassOutcome::Done)
     }
 
     /// A card that has no outcome of its own shares that of its board's read.
-    pub fn of_card(&self, card: &CardRef) -> &Outcome {
+    pub fn of_card(&self, card: &CardRef) -> &PassOutcome {
         let outcome = self
             .cards
             .get(card)
             .or_else(|| self.boards.get(&card.board_id));
-        outcome.unwrap_or(&Outcome::Done)
+        outcome.unwrap_or(&PassOutcome::Done)
     }
 }

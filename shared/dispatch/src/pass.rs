@@ -12,7 +12,7 @@ use crate::monitor::table_fault;
 use crate::pass_state::PassState;
 use crate::read::Reader;
 use crate::upkeep::keep_up;
-use crate::{Dispatcher, Outcome, Outcomes, Scope};
+use crate::{Dispatcher, Outcomes, PassOutcome, Scope};
 
 /// Each round of a contested pass has a winner. What is left after this many is tried again by message.
 const ROUNDS: usize = 10;
@@ -95,7 +95,7 @@ impl NextRound {
     fn abandon(self, pass: &mut PassState, error: Option<&StoreError>) {
         for card in self.open {
             let monitor = &pass.boards[&card.board_id].monitor;
-            let outcome = error.map_or(Outcome::Contended, |error| {
+            let outcome = error.map_or(PassOutcome::Contended, |error| {
                 monitor.failed(Dependency::Table, table_fault(error))
             });
             pass.outcomes.cards.insert(card, outcome);
@@ -126,7 +126,7 @@ fn note_what_is_left(plan: &Plan, pass: &mut PassState, now: Time) {
             pass.outcomes
                 .cards
                 .entry(card.clone())
-                .or_insert(Outcome::Waiting { due });
+                .or_insert(PassOutcome::Waiting { due });
         }
     }
 }

@@ -19,7 +19,6 @@ pub struct PassSettings {
 }
 
 impl PassSettings {
-    /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         let usual = Rules::default();
         let history = HistoryRules {

@@ -7,7 +7,7 @@ use store::cache::{BoardCache, BoardMemory};
 use store::records::{StoredPriors, StoredRecords};
 
 use crate::monitor::Monitor;
-use crate::{Outcome, Outcomes, Purpose};
+use crate::{Outcomes, PassOutcome, Purpose};
 
 /// What has been counted of a board's runs, and of each model's on any board.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl PassState {
     }
 
     /// Ends the pass's work on `card`. What was read of it no longer counts.
-    pub fn give_up(&mut self, card: CardRef, outcome: Outcome) {
+    pub fn give_up(&mut self, card: CardRef, outcome: PassOutcome) {
         self.snapshot.cards.remove(&card);
         self.outcomes.cards.insert(card, outcome);
     }

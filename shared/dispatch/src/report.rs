@@ -8,7 +8,8 @@ use crate::Dispatcher;
 impl Dispatcher {
     pub(crate) fn report(&self, event: &CardEvent) {
         self.measure(&event.what);
-        let (board, card) = (&event.card.board_id, &event.card.card_id);
+        let board = &event.card.board_id;
+        let card = &event.card.card_id;
         let (decision, text) = match &event.what {
             EventKind::Held {
                 decision,

@@ -7,7 +7,7 @@ use placement::{BoardId, Time};
 use store::health::Dependency;
 use wire::queue::{Message, Work};
 
-use crate::{Outcome, Outcomes};
+use crate::{Outcomes, PassOutcome};
 
 /// Work is retried after 1, 2, 4 and 8 s. After that the sweep takes over.
 pub const MAX_HOPS: u32 = 4;
@@ -23,7 +23,7 @@ impl Outcomes {
         let boards = messages.iter().filter_map(|message| message.work.board());
         Self {
             boards: boards
-                .map(|board| (board.clone(), Outcome::Contended))
+                .map(|board| (board.clone(), PassOutcome::Contended))
                 .collect(),
             ..Self::default()
         }
@@ -31,7 +31,8 @@ impl Outcomes {
 
     /// The message that must follow `message`, and its delay.
     pub fn sequel(&self, message: &Message, now: Time) -> Option<(Message, Duration)> {
-        let delay_after = |outcome: &Outcome| back_off(message.hops).max(outcome.rest_left(now));
+        let delay_after =
+            |outcome: &PassOutcome| back_off(message.hops).max(outcome.rest_left(now));
         let (work, delay) = match &message.work {
             _ if message.hops >= MAX_HOPS => return None,
             Work::Refused { .. } | Work::Past => return None,
@@ -46,12 +47,12 @@ impl Outcomes {
                     .then(|| (retry, delay_after(outcome)))?
             }
             Work::Ready { card, .. } | Work::Timer { card, .. } => match self.of_card(card) {
-                Outcome::Done => return None,
-                outcome @ (Outcome::Contended | Outcome::Failed { .. }) => {
+                PassOutcome::Done => return None,
+                outcome @ (PassOutcome::Contended | PassOutcome::Failed { .. }) => {
                     (message.work.clone(), delay_after(outcome))
                 }
                 // A timer that came early by our clock is still owed. So is one that a failed pass stored and never queued.
-                Outcome::Waiting { due } => {
+                PassOutcome::Waiting { due } => {
                     let timer = Work::Timer {
                         card: card.clone(),
                         due: *due,
@@ -74,8 +75,8 @@ impl Outcomes {
     /// A failure that was already known is left to the next sweep, or an outage would multiply our requests.
     pub fn sequel_of_sweep(&self, board: &BoardId, now: Time) -> Option<(Message, Duration)> {
         match self.of_board(board) {
-            Outcome::Failed { is_new: false, .. }
-            | Outcome::Failed {
+            PassOutcome::Failed { is_new: false, .. }
+            | PassOutcome::Failed {
                 dependency: Dependency::HubBudget,
                 ..
             } => None,

@@ -8,7 +8,7 @@ use placement::rules::{CLOCK_ALLOWANCE, DOUBT};
 use placement::{Board, CandidateSet, Time};
 use store::StoreError;
 use store::cache::Loads;
-use store::health::{Closure, Dependency, Failure, Health, Window};
+use store::health::{BoardHealth, Closure, Dependency, Failure, Window};
 use wire::queue::Work;
 
 use crate::pass_state::BoardRead;
@@ -94,7 +94,7 @@ impl Dispatcher {
     fn findings(
         &self,
         read: &BoardRead,
-        health: &Health,
+        health: &BoardHealth,
         loads: Option<&Loads>,
         purpose: Purpose,
     ) -> Findings {
@@ -126,7 +126,7 @@ impl Dispatcher {
     pub(crate) async fn keep_window(
         &self,
         read: &BoardRead,
-        health: &Health,
+        health: &BoardHealth,
         loads: Option<&Loads>,
         purpose: Purpose,
     ) -> Window {

@@ -31,7 +31,6 @@ pub enum Version {
 pub struct Lease {
     /// The decision that took it. `None` for a hold that another dispatcher made.
     pub decision: Option<DecisionId>,
-    /// The card.
     pub card: CardRef,
     /// Its end, on our clock.
     pub until: Time,

@@ -30,10 +30,8 @@ pub struct Requires {
     pub any: Vec<String>,
 }
 
-/// A stage of a board.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stage {
-    /// Its key.
     pub key: StageKey,
     /// Who works it. A stage with no `ownerKind` counts as a lane, and eligibility then decides.
     pub owner: Owner,
@@ -57,12 +55,9 @@ pub struct Hold {
     pub reserved_by: Option<PrincipalId>,
 }
 
-/// A card.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Card {
-    /// Its id.
     pub id: CardId,
-    /// Its title.
     pub title: String,
     /// The stage that it is at.
     pub stage: StageKey,
@@ -70,7 +65,6 @@ pub struct Card {
     pub state: String,
     /// Higher goes first.
     pub priority: f64,
-    /// Its due date.
     pub due_at: Option<Time>,
     /// The ids of its labels.
     pub labels: Vec<String>,
@@ -78,13 +72,11 @@ pub struct Card {
     pub project: Option<String>,
     /// Why it waits for a person, if it does: `repeated-failure`, `review`, and so on.
     pub needs_human: Option<String>,
-    /// When it was made.
     pub created_at: Option<Time>,
     /// When it came to its stage.
     pub stage_since: Option<Time>,
     /// When it last changed state.
     pub state_since: Option<Time>,
-    /// Whether it is archived.
     pub archived: bool,
     /// All the runs that it ever had.
     pub attempt_count: u32,
@@ -163,9 +155,7 @@ impl Card {
 /// A board, with those of its cards that the reader asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BoardSnapshot {
-    /// Its name.
     pub name: Option<String>,
-    /// Its stages.
     pub stages: Vec<Stage>,
     /// Its ready and held cards, and any that were asked for by id.
     pub cards: Vec<Card>,
@@ -182,7 +172,6 @@ pub struct BoardSnapshot {
 /// One agent's attempt at a card.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// Its id.
     pub run_id: RunId,
     /// The stage that it was at.
     pub stage_key: StageKey,
@@ -192,7 +181,6 @@ pub struct Run {
     pub started_at: Option<Time>,
     /// How it ended, if it has: `completed`, `crashed`, and so on.
     pub outcome: Option<String>,
-    /// When it ended.
     pub ended_at: Option<Time>,
     /// Its cost as it was reported. [`Run::known_cost`] says whether to believe that.
     pub cost_usd: Option<f64>,
@@ -204,9 +192,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HoldRequest {
-    /// Who for.
     pub agent_id: AgentId,
-    /// How long.
     pub ttl_seconds: u32,
     /// The ladder's first decision: under the same id, a hold moves to another agent with no gap.
     pub decision_id: DecisionId,

@@ -325,7 +325,6 @@ pub struct PolicyVerdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
-    /// Who it is.
     pub candidate: Identity,
     /// Every filter that ran.
     pub filters: Vec<FilterResult>,
@@ -345,7 +344,6 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// The agent's id.
     pub fn agent_id(&self) -> &AgentId {
         &self.candidate.agent_id
     }

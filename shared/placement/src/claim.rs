@@ -19,7 +19,8 @@ pub(crate) struct Claim {
 
 impl CardSnapshot {
     pub(crate) fn claim(&self) -> Option<Claim> {
-        let (card, visit) = (self.card()?, self.state.visit.as_ref()?);
+        let card = self.card()?;
+        let visit = self.state.visit.as_ref()?;
         if card.attempt_count <= visit.attempts {
             return None;
         }
@@ -41,10 +42,10 @@ impl CardSnapshot {
             }
             None => (None, None, true, None),
         };
-        let defeated = by
-            .as_ref()
-            .filter(|_| at_our_stage)
-            .and_then(|agent| self.state.barred.get(agent));
+        let defeated = match &by {
+            Some(agent) if at_our_stage => self.state.barred.get(agent),
+            _ => None,
+        };
         Some(Claim {
             defeated: defeated.cloned().unwrap_or_default(),
             ready_for: at

@@ -46,7 +46,6 @@ pub enum TierName {
 /// Where on its ladder a card was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Tier {
-    /// The rung.
     pub name: TierName,
     /// One more than the number of agents that have had a hold.
     pub step: u32,
@@ -176,7 +175,6 @@ impl Detail {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
-    /// How.
     pub status: Status,
     /// Who claimed the card.
     pub by: Option<AgentId>,
@@ -237,15 +235,11 @@ pub struct Yielded {
     pub to: CardRef,
 }
 
-/// One decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
-    /// Its id.
     pub id: DecisionId,
-    /// The card's board.
     pub board_id: BoardId,
-    /// The card.
     pub card_id: CardId,
     /// The stage that the card was at.
     pub stage_key: StageKey,
@@ -263,9 +257,7 @@ pub struct Decision {
     pub reservation: Option<Reservation>,
     /// The code that the hold was refused with.
     pub reservation_refused: Option<String>,
-    /// How it ended.
     pub outcome: Option<Outcome>,
-    /// When it was made.
     pub created_at: Time,
     /// How many runs the card had had by then.
     pub attempts_before: u32,
@@ -294,7 +286,6 @@ pub struct Settlement {
     pub reservation: Option<Reservation>,
     /// The code, if it was refused.
     pub reservation_refused: Option<String>,
-    /// How it ended.
     pub outcome: Outcome,
 }
 

@@ -78,13 +78,10 @@ impl Subject<'_> {
     }
 
     fn station(&self, need: fn(&Needs) -> Vec<String>) -> Check {
-        match self
-            .member
-            .unmet
-            .as_ref()
-            .filter(|_| !need(self.needs).is_empty())
-            .map(need)
-        {
+        if need(self.needs).is_empty() {
+            return Unlisted;
+        }
+        match self.member.unmet.as_ref().map(need) {
             None => Unlisted,
             Some(missing) if missing.is_empty() => Pass,
             Some(missing) => Never(missing),

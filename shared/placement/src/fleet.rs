@@ -47,7 +47,6 @@ pub struct Eligibility {
 pub struct RosterRow {
     /// Its occupant.
     pub principal_id: PrincipalId,
-    /// The station.
     pub station_id: Option<StationId>,
     /// A person's switch.
     pub enabled: bool,
@@ -63,7 +62,6 @@ pub struct RosterRow {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DirectLoad {
-    /// The agent.
     pub agent_id: AgentId,
     /// Its working runs. `None` if that was no whole number, which leaves it no room.
     pub in_flight: Option<u32>,
@@ -77,7 +75,6 @@ pub struct DirectLoad {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Limit {
-    /// Its name.
     pub id: String,
     /// This many holds at most.
     pub max_runs: u32,

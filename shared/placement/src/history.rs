@@ -15,7 +15,6 @@ const NEUTRAL_RATE: f64 = 0.5;
 pub struct PastRun {
     /// Who ran it.
     pub executor: PrincipalId,
-    /// Whether it succeeded.
     pub succeeded: bool,
     /// Its end, else its start.
     pub at: Time,
@@ -154,7 +153,8 @@ mod tests {
     const WEEK: Duration = Duration::from_hours(7 * 24);
 
     fn record(runs: &[(bool, Option<f64>)], weighed_at: Time, asked_at: Time) -> StageHistory {
-        let (executor, rules) = (PrincipalId::from("prn_1"), Rules::default().history);
+        let executor = PrincipalId::from("prn_1");
+        let rules = Rules::default().history;
         let run = |&(succeeded, mark)| PastRun {
             executor: executor.clone(),
             succeeded,

@@ -45,7 +45,6 @@ impl CardFacts {
 /// What one model made of one decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ModelChoice {
-    /// The model.
     pub version: u32,
     /// The agent that it ranked first.
     pub choice: AgentId,

@@ -38,7 +38,8 @@ struct Matching<'a> {
 impl Matching<'_> {
     /// Finds `card` an agent by moving other cards along. On failure, gives the agents that it has closed.
     fn seat(&mut self, card: usize) -> Option<Vec<usize>> {
-        let (mut met, mut cards) = (Vec::new(), VecDeque::from([card]));
+        let mut met = Vec::new();
+        let mut cards = VecDeque::from([card]);
         while let Some(asking) = cards.pop_front() {
             for &agent in self.wishes[asking] {
                 if self.closed[agent] {
@@ -64,7 +65,8 @@ impl Matching<'_> {
         while let Some(agent) = next {
             let card = self.reached_from[agent];
             self.card_of[agent] = Some(card);
-            next = self.agent_of[card].replace(agent).filter(|_| card != first);
+            let given_up = self.agent_of[card].replace(agent);
+            next = if card == first { None } else { given_up };
         }
     }
 

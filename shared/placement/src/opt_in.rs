@@ -12,7 +12,6 @@ pub struct Stop {
     pub since: Time,
     /// When it ends by itself.
     pub until: Option<Time>,
-    /// Why.
     pub note: Option<String>,
 }
 
@@ -27,7 +26,6 @@ impl Stop {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Board {
-    /// Its id.
     pub board_id: BoardId,
     /// Whether it is opted in now.
     pub enabled: bool,
@@ -43,7 +41,6 @@ pub struct Board {
     /// What a finished card is worth, if that was set by hand. Cost then decides in all its lanes.
     #[serde(default)]
     pub worth_usd: Option<Usd>,
-    /// Its pause.
     pub paused: Option<Stop>,
 }
 

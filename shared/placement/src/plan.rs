@@ -20,7 +20,6 @@ pub enum Action {
     /// Hold it for an agent, or move its hold to one.
     #[serde(rename_all = "camelCase")]
     Hold {
-        /// The agent.
         agent_id: AgentId,
         /// The better agent that it gives up, if any.
         yielded: Option<Yielded>,
@@ -30,10 +29,7 @@ pub enum Action {
     /// Let it wait.
     Wait(Waiting),
     /// Choose nobody, and leave it to pull.
-    Decline {
-        /// Why.
-        reason: NoChoice,
-    },
+    Decline { reason: NoChoice },
     /// Clear a hold whose agent cannot come, and that nobody can take over.
     Release,
 }
@@ -41,13 +37,10 @@ pub enum Action {
 /// One card of a plan.
 #[derive(Clone, Debug)]
 pub struct Step {
-    /// The card.
     pub card: CardRef,
-    /// Its stage.
     pub stage: StageKey,
     /// Its place on its ladder.
     pub tier: Tier,
-    /// What to do.
     pub action: Action,
     /// Its turn among the cards that compete for agents.
     pub(crate) turn: usize,
@@ -164,7 +157,8 @@ impl Snapshot {
             let (Some(card), Some(question)) = (seen.card(), self.question(at, now)) else {
                 continue;
             };
-            let (ladder, step) = (question.ladder, question.ladder.next_step());
+            let ladder = question.ladder;
+            let step = question.ladder.next_step();
             let same_answers = (
                 &at.board_id,
                 std::ptr::from_ref(question.pool),
@@ -260,8 +254,10 @@ impl Numbering {
 }
 
 fn match_together(cards: Vec<Due>, ranker: &dyn Ranker, now: Time) -> Plan {
-    let (mut numbering, mut by_formula) = (Numbering::default(), HashMap::new());
-    let (mut wishes, mut learned) = (Vec::new(), Vec::new());
+    let mut numbering = Numbering::default();
+    let mut by_formula = HashMap::new();
+    let mut wishes = Vec::new();
+    let mut learned = Vec::new();
     for Due {
         at,
         card,

@@ -21,7 +21,6 @@ pub struct Signals<'a> {
     pub roster: (&'a [RosterRow], Time),
     /// Every agent's load, and when it was read.
     pub load: Option<(&'a HashMap<AgentId, DirectLoad>, Time)>,
-    /// The station registry.
     pub stations: Option<&'a HashMap<StationId, Station>>,
     /// The stage's past runs.
     pub history: Option<&'a LaneHistory>,
@@ -146,7 +145,8 @@ impl Pool {
         let workspace: Arc<[Listed]> = eligibility.agents.iter().map(listed).collect();
         let (roster, roster_read_at) = signals.roster;
         let rows = rows_by_principal(roster);
-        let (mut members, mut notable_outsiders) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut notable_outsiders = Vec::new();
         for (position, agent) in eligibility.agents.iter().enumerate() {
             let principal = agent.principal_id.as_ref();
             let row = principal.and_then(|id| rows.get(id).copied());

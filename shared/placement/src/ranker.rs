@@ -10,9 +10,7 @@ use crate::{AgentId, Candidate, Candidates, CardFacts, CardRef, Learned, StageKe
 /// A due card and its agents, as a ranker is asked about them.
 #[derive(Clone, Debug)]
 pub struct Choice<'a> {
-    /// The card.
     pub card: &'a CardRef,
-    /// Its stage.
     pub stage: &'a StageKey,
     /// What else is known of it.
     pub facts: CardFacts,
@@ -20,7 +18,6 @@ pub struct Choice<'a> {
     pub tier: Tier,
     /// Its agents. The eligible have their scores.
     pub candidates: &'a Candidates,
-    /// The time.
     pub now: Time,
     pub(crate) contest: Option<&'a Contest>,
 }

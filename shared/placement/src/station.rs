@@ -93,7 +93,6 @@ pub struct Needs {
 /// A model, tool or credential that a station has.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fact {
-    /// What it is.
     #[serde(alias = "name")]
     pub id: String,
     /// How well that is established.
@@ -117,20 +116,16 @@ pub struct IsolationFact {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Station {
-    /// Which station.
     pub station_id: StationId,
     /// Who occupies it.
     pub principal_id: Option<PrincipalId>,
     /// The program that runs its agent.
     pub harness: Option<String>,
-    /// Its isolation.
     pub isolation: Option<IsolationFact>,
     /// The model of its last run.
     pub model: Option<Fact>,
-    /// Its tools.
     #[serde(default)]
     pub tools: Vec<Fact>,
-    /// Its credentials.
     #[serde(default)]
     pub credentials: Vec<Fact>,
 }

@@ -57,11 +57,8 @@ pub enum Situation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Why {
-    /// The card.
     pub card: CardRef,
-    /// Its title.
     pub title: String,
-    /// Its stage.
     pub stage_key: StageKey,
     /// Where it stands, in one sentence.
     pub sentence: String,
@@ -127,7 +124,8 @@ impl Snapshot {
 fn situation(seen: &CardSnapshot, action: Option<&Action>, now: Time) -> Situation {
     let state = &seen.state;
     if let Some(hold) = seen.card().and_then(|card| card.hold.as_ref()) {
-        let (agent_id, until) = (hold.agent_id.clone(), hold.reserved_until);
+        let agent_id = hold.agent_id.clone();
+        let until = hold.reserved_until;
         return match seen.shown_hold() {
             Some(open) => Situation::Held {
                 agent_id,

@@ -13,7 +13,7 @@ use placement::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::health::{Health, RefusedDelivery, Window};
+use crate::health::{BoardHealth, RefusedDelivery, Window};
 use crate::states::{board_key, card_key, card_state};
 use crate::{BODY, Store, StoreError, boards};
 
@@ -112,7 +112,7 @@ pub struct Benched {
 pub struct BoardMemory {
     pub cache: BoardCache,
     pub queues: WaitQueues,
-    pub health: Health,
+    pub health: BoardHealth,
     pub window: Window,
 }
 

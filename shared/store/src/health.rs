@@ -88,13 +88,13 @@ impl Failure {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Health {
+pub struct BoardHealth {
     pub failures: Vec<Failure>,
     /// When an outage of SuperPipeline was last seen, or first seen to be over.
     pub last_outage: Option<Time>,
 }
 
-impl Health {
+impl BoardHealth {
     pub fn failure(&self, dependency: &Dependency) -> Option<&Failure> {
         self.failures
             .iter()

@@ -10,7 +10,6 @@ use crate::{Store, StoreError};
 /// The latest sweep that ran to its end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastSweep {
-    /// When it started.
     pub at: Time,
     /// The release that ran it.
     pub release: String,

@@ -60,7 +60,6 @@ pub struct Modes {
 /// The latest sweep that finished.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LastSweep {
-    /// When it started.
     pub at: Time,
     /// The release that ran it.
     pub version: String,

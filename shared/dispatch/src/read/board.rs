@@ -11,7 +11,7 @@ use store::health::Dependency;
 use suite::SuiteError;
 
 use super::reader::Reader;
-use crate::Outcome;
+use crate::PassOutcome;
 use crate::monitor::table_fault;
 use crate::pass_state::{BoardRead, PassState};
 
@@ -34,9 +34,9 @@ pub(super) struct BoardReading<'a> {
     /// Whether the roster has been asked for, if it was too old.
     pub has_asked_for_roster: bool,
     /// The cards that could not be read, wholly or in part.
-    pub failed_cards: BTreeMap<CardId, Outcome>,
+    pub failed_cards: BTreeMap<CardId, PassOutcome>,
     /// Why no card of the board could be.
-    pub failed: Option<Outcome>,
+    pub failed: Option<PassOutcome>,
 }
 
 impl<'a> BoardReading<'a> {

@@ -16,7 +16,7 @@ use super::group::{Group, not_ready};
 use super::signals::{HISTORY_MAX_AGE, Need};
 use crate::budget::Priority;
 use crate::monitor::suite_fault;
-use crate::{Outcome, Purpose};
+use crate::{PassOutcome, Purpose};
 
 /// The roster's probe can take 5 s. A hold that is about to end moves on the cached roster instead.
 const MOVE_PATIENCE: Duration = Duration::from_millis(1500);
@@ -140,11 +140,8 @@ impl BoardReading<'_> {
             .get(agent)
             .and_then(|state| state.live_lease(self.reader.now()));
         lease.is_some_and(|lease| {
-            let own_card = self
-                .cards
-                .get(&lease.card.card_id)
-                .filter(|_| lease.card.board_id == self.id);
-            own_card.is_none_or(|seen| seen.shown_hold().is_some())
+            let seen = self.cards.get(&lease.card.card_id);
+            lease.card.board_id != self.id || seen.is_none_or(|seen| seen.shown_hold().is_some())
         })
     }
 
@@ -308,7 +305,7 @@ impl BoardReading<'_> {
     }
 
     /// The group's pool, or the outcome of its cards for want of one.
-    async fn pool_of(&mut self, group: &Group) -> Result<Arc<Pool>, Outcome> {
+    async fn pool_of(&mut self, group: &Group) -> Result<Arc<Pool>, PassOutcome> {
         let reader = self.reader;
         let monitor = &self.read.monitor;
         if group.eligibility().is_none() {
@@ -317,7 +314,7 @@ impl BoardReading<'_> {
             return Err(if has_failed {
                 monitor.outcome(Dependency::Eligibility)
             } else {
-                Outcome::Contended
+                PassOutcome::Contended
             });
         }
         if monitor.is_failing(&Dependency::Roster) {
@@ -363,7 +360,7 @@ impl BoardReading<'_> {
     }
 
     /// Gives each card of `group` its pool, unless its own answer shows that it has changed since it was read.
-    fn hand_out(&mut self, group: &Group, pool: &Result<Arc<Pool>, Outcome>) {
+    fn hand_out(&mut self, group: &Group, pool: &Result<Arc<Pool>, PassOutcome>) {
         let obstacle = group.obstacle();
         for card in &group.cards {
             let Some(seen) = self.cards.get_mut(card) else {

@@ -10,7 +10,7 @@ use placement::{
 };
 use store::cache::{Cached, Loads, Registry};
 use store::health::{Dependency, Fault};
-use suite::SuiteError;
+use suite::{Product, SuiteError};
 
 use super::reader::{Reader, SharedRead};
 use super::sources::Asked;
@@ -52,9 +52,8 @@ impl Reader<'_> {
     /// A `Retry-After` from AgentPod holds for all its calls, from every function.
     fn hub_fault(&self, error: &SuiteError) -> Fault {
         let fault = suite_fault(error, self.now());
-        if let Some(until) = fault
-            .rest_until
-            .filter(|_| error.service == suite::Product::AgentPod)
+        if error.service == Product::AgentPod
+            && let Some(until) = fault.rest_until
         {
             self.workspace().hub_rests_until = until;
         }
