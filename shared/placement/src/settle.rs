@@ -259,10 +259,12 @@ fn cannot_revive(open: &OpenHold, seen: &CardSnapshot) -> bool {
     let landed_at = open
         .confirmation
         .map(|it| it.reserved_until - seconds(open.seconds));
-    let last_claim_at = seen.runs.as_ref().and_then(|runs| runs.last()?.started_at);
-    let claimed_since = landed_at
-        .zip(last_claim_at)
-        .is_some_and(|(landed, claimed)| claimed > landed);
+    let last_run = seen.runs.as_ref().and_then(|runs| runs.last());
+    let claimed_since = landed_at.zip(last_run).is_some_and(|(landed, run)| {
+        // Within one millisecond the PUT came first if the run went on, since a working card takes no hold.
+        let is_tie = run.started_at == Some(landed) && run.ended_at > Some(landed);
+        run.started_at > Some(landed) || is_tie
+    });
     let being_worked = card.attempt_count > visit.attempts && card.state == "working";
     replaced || never_left || claimed_since || being_worked
 }

@@ -366,3 +366,14 @@ fn a_hold_of_ten_seconds_proves_a_no_show_only_if_it_is_looked_at_seven_seconds_
         assert_eq!(scene.pass_at(11).story()[0], format!("a 10s {end}"));
     }
 }
+
+#[test]
+fn a_claim_in_the_same_millisecond_as_its_hold_still_frees_the_lease() {
+    let mut scene = Scene::with(&["a", "b"]);
+    scene.pass_at(0).claim("a");
+    scene.now = scene.now + seconds(1);
+    scene.runs[0].ended_at = Some(scene.now);
+    scene.enter("done");
+    scene.card().state = "completed".into();
+    assert_eq!(scene.pass_at(2).lease_of("a"), None);
+}
