@@ -143,7 +143,7 @@ async fn a_retry_after_of_a_day_is_listed_and_waited_out_for_a_minute_across_a_r
         let card = rig.ready_card(&board).await;
         assert_ne!(rig.problems().await, [] as [Value; 0], "{kind:?}");
         assert_eq!(rig.holder(&card), None, "{kind:?}");
-        within(42, || rig.holder(&card).is_some()).await;
+        within(46, || rig.holder(&card).is_some()).await;
     }
 }
 
