@@ -554,11 +554,11 @@ Resources:
                 Resource: [!GetAtt CardQueue.Arn, !GetAtt TickQueue.Arn, !GetAtt TrainQueue.Arn]
               - *query-indexes
 
-  # ---- Paid tasks, if a chain is set. They have their own table, and no access to placement's.
+  # ---- Paid tasks, if a chain is set. They have their own table, and write one item of placement's.
 
+  # It has no condition. If it left the stack while paid tasks were off, turning them on would start an empty ledger.
   TasksTable:
     Type: AWS::DynamoDB::Table
-    Condition: HasTasks
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -709,7 +709,8 @@ Resources:
             Statement:
               - {Effect: Allow, Action: *log, Resource: !GetAtt TaskApiLogs.Arn}
               - *read-token-hash
-              - Effect: Allow
+              - &read-rpc-url
+                Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub
                   - arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${Name}-??????
@@ -776,6 +777,11 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - {Effect: Allow, Action: *log, Resource: !GetAtt TaskDispatchLogs.Arn}
+              - *read-rpc-url
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: *table-arn
+                Condition: {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["workspace#reversed-credits"]}}
               - {Effect: Allow, Action: *poll, Resource: !GetAtt TaskQueue.Arn}
               - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt TaskQueue.Arn}
               - Effect: Allow

@@ -39,4 +39,4 @@ TMPDIR=$work GATEWAY_PORT=$port BIND_HOST=127.0.0.1 MINISTACK_HOST=localhost SFT
 emulator=$!
 curl --silent --fail --retry 30 --retry-delay 1 --retry-connrefused --output /dev/null "$AWS_ENDPOINT_URL/_ministack/health"
 
-PATH=$work/bin:$PATH PACKAGE=$work/package e2e --ignored --nocapture deploy::emulator
+PATH=$work/bin:$PATH PACKAGE=$work/package e2e --ignored --nocapture deploy::emulator deploy::ledger

@@ -59,10 +59,7 @@ async fn submit_task(
     let key = headers
         .get("idempotency-key")
         .map(|key| String::from_utf8_lossy(key.as_bytes()));
-    let task = api
-        .tasks
-        .submit(&api.chain, &caller, dispatch, key.as_deref())
-        .await?;
+    let task = api.tasks.submit(&caller, dispatch, key.as_deref()).await?;
     Ok((StatusCode::ACCEPTED, Json(OneTask { task })))
 }
 

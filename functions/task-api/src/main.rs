@@ -4,26 +4,18 @@ use aws::Aws;
 use effects::Effects;
 use settings::{Environment, LogFormat, operator_token_hash};
 use task_api::TaskApi;
-use tasks::{Chain, ChainSettings, DeployedSettings};
+use tasks::DeployedSettings;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_http::Error> {
     settings::init_logs(LogFormat::Json);
-    let (deployed, chain, root_token_hash) = Environment::of_process()
-        .read(|reader| {
-            (
-                DeployedSettings::read(reader),
-                ChainSettings::read(reader),
-                operator_token_hash(reader),
-            )
-        })
+    let (deployed, root_token_hash) = Environment::of_process()
+        .read(|reader| (DeployedSettings::read(reader), operator_token_hash(reader)))
         .map_err(|error| error.to_string())?;
     let effects = Effects::real()?;
     let aws = Aws::from_environment(&effects).await;
-    let rpc_url = aws.secret(&chain.rpc_url);
     let api = TaskApi {
         tasks: deployed.open(&aws, &effects)?,
-        chain: Chain::new(chain, rpc_url, effects.http),
         root_token_hash: aws.secret(&root_token_hash),
     };
     lambda_http::run(task_api::router(api)).await

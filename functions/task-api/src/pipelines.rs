@@ -21,6 +21,7 @@ pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(register_pipeline, list_pipelines))
         .routes(routes!(show_pipeline, change_pipeline))
+        .routes(routes!(replace_signing_secret))
         .routes(routes!(sync_pipeline))
         .routes(routes!(pipeline_insights))
 }
@@ -100,6 +101,19 @@ async fn change_pipeline(
     Ok(Json(OnePipeline {
         pipeline: api.tasks.change_pipeline(&caller, id, change).await?,
     }))
+}
+
+/// Give a pipeline of one's own a new signing secret, which is shown only here.
+#[utoipa::path(post, path = "/v1/pipelines/{id}/secret", tag = "paid tasks", security(("bearer" = [])),
+    params(("id" = String, Path)),
+    responses((status = 201, body = RegisteredPipeline), (status = "default", body = Refusal)))]
+async fn replace_signing_secret(
+    State(api): State<Api>,
+    Caller(caller): Caller,
+    Id(id): Id<PipelineId>,
+) -> Answer<(StatusCode, Json<RegisteredPipeline>)> {
+    let pipeline = api.tasks.replace_secret(&caller, id).await?;
+    Ok((StatusCode::CREATED, Json(pipeline)))
 }
 
 /// Probe a pipeline's endpoint with a signed GET. If nothing is there, the answer is 503.

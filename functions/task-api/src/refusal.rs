@@ -22,7 +22,7 @@ pub struct Refusal {
     /// With 402: a word for programs, such as `unconfirmed` or `balance-too-low`.
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<&'static str>,
-    /// With 402: what to pay, and where.
+    /// With 402, unless the payer need only wait: what to pay, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     payment: Option<Box<PaymentTerms>>,
 }
@@ -50,8 +50,8 @@ impl From<TaskError> for Refusal {
             },
             TaskError::Unauthorized => with(StatusCode::UNAUTHORIZED),
             TaskError::Unpaid(cause, terms) => Self {
+                payment: (!cause.is_passing()).then_some(terms),
                 cause: Some(cause.into()),
-                payment: Some(terms),
                 ..with(StatusCode::PAYMENT_REQUIRED)
             },
             TaskError::Forbidden(_) => with(StatusCode::FORBIDDEN),

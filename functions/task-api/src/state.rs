@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use effects::Secret;
-use tasks::{Chain, Tasks};
+use tasks::Tasks;
 
 use crate::Refusal;
 
@@ -12,8 +12,6 @@ use crate::Refusal;
 pub struct TaskApi {
     /// The tasks.
     pub tasks: Tasks,
-    /// Where payments are verified.
-    pub chain: Chain,
     /// The SHA-256 of the operator's token.
     pub root_token_hash: Secret,
 }

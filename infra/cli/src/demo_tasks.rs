@@ -17,7 +17,7 @@ use crate::output::{self, print};
 use crate::tasks::{OneTask, balance_table, describe, entry_table, insight_table, until_ended};
 
 const CHAIN_ID: u64 = 31337;
-const CONFIRMATIONS: u32 = 3;
+const CONFIRMATIONS: usize = 3;
 const FND: &str = "0xf4d0000000000000000000000000000000000001";
 const PAYER_WALLET: &str = "0x1111111111111111111111111111111111111111";
 const OWNER_WALLET: &str = "0x2222222222222222222222222222222222222222";
@@ -93,6 +93,9 @@ impl Marketplace {
     /// Takes four tasks through the dispatcher at `url`, and prints what the API says of them.
     pub async fn trade(&self, url: &str, root_token: &str) -> Result<()> {
         print("A real dispatcher, with a sample pipeline and a simulated chain behind JSON-RPC.")?;
+        print(
+            "Amounts are in FND, which stands for whichever ERC-20 tokens the operator accepts.",
+        )?;
         let operator = Client::local(url, root_token)?;
         let open_account = async |name: &str, wallet: &str| {
             let request = operator.request(Method::POST, "/v1/accounts");
@@ -153,9 +156,7 @@ impl Marketplace {
                 "A task that cites the transfer at once is refused: {refusal}."
             ))?;
         }
-        for _ in 1..CONFIRMATIONS {
-            self.chain.mine(Vec::new());
-        }
+        self.chain.grow(CONFIRMATIONS - 1);
         print("More blocks are mined, and the payer funds a task for each role.")?;
         for work in WORK {
             let OneTask { task } = submit(work).await?.json()?;

@@ -11,6 +11,11 @@ pub(crate) const THROTTLED: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(20))
     .with_max_times(6);
 
+/// For an item that many transactions need at once: 25 tries, over 18 s on average.
+pub(crate) const CONTENDED: ExponentialBuilder = THROTTLED
+    .with_max_delay(Duration::from_secs(2))
+    .with_max_times(24);
+
 /// Each round of a race has a winner, so twenty writers can change one item at once.
 pub(crate) const RACED: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(2))

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{KeysAndAttributes, PutRequest, WriteRequest};
+use backon::ExponentialBuilder;
 use effects::Chance;
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use crate::retry::{RACED, THROTTLED, Tried, jittered, retry};
+use crate::retry::{CONTENDED, RACED, THROTTLED, Tried, jittered, retry};
 use crate::{Aws, AwsError, Item, Key};
 
 const MAX_KEYS_A_READ: usize = 100;
@@ -30,6 +31,7 @@ pub struct Table {
     pub(crate) client: Client,
     pub(crate) name: String,
     pub(crate) chance: Chance,
+    while_busy: ExponentialBuilder,
 }
 
 impl Aws {
@@ -38,6 +40,7 @@ impl Aws {
             client: Client::new(&self.config),
             name: name.to_owned(),
             chance: self.effects.chance.clone(),
+            while_busy: THROTTLED,
         }
     }
 }
@@ -45,6 +48,15 @@ impl Aws {
 impl Table {
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The same table, for writers that would rather wait for seconds than fail. DynamoDB does not queue
+    /// transactions that overlap on an item: it cancels them.
+    pub fn patient(self) -> Self {
+        Self {
+            while_busy: CONTENDED,
+            ..self
+        }
     }
 
     pub(crate) fn reading(&self) -> String {
@@ -64,7 +76,7 @@ impl Table {
     where
         F: Future<Output = Result<Tried<T, Left>, AwsError>>,
     {
-        let pauses = jittered(THROTTLED, &self.chance);
+        let pauses = jittered(self.while_busy, &self.chance);
         Ok(retry(pauses, first, attempt).await?.done())
     }
 

@@ -10,6 +10,7 @@ use placement::rules::CLOCK_ALLOWANCE;
 use placement::{Board, BoardId, Stop, Time};
 use store::cache::BoardMemory;
 use store::health::{Closure, Dependency, Failure, RefusedDelivery};
+use store::reversals::ReversedCredits;
 use store::{LastSweep, StoreError};
 use wire::problems::{Problem, ProblemKind};
 
@@ -51,12 +52,13 @@ impl Dispatcher {
                 .collect_vec();
             store.opening(&ids, &[]).await
         };
-        let (opening, last_sweep, last_event, refused, drains) = futures::try_join!(
+        let (opening, last_sweep, last_event, refused, drains, reversed) = futures::try_join!(
             opening,
             store.last_sweep(),
             store.last_event(),
             store.refused_delivery(),
-            store.drains()
+            store.drains(),
+            store.reversed_credits()
         )?;
         let now = self.now();
         let is_placing = |board: &Board| board.is_placing(opening.pause.as_ref(), now);
@@ -99,6 +101,7 @@ impl Dispatcher {
         problems.extend(stopped);
         problems.extend(events_missing(&placing, last_event, refused, now));
         problems.extend(hub_resting(opening.workspace.hub_rests_until, now));
+        problems.extend(credits_reversed(reversed, now));
         problems.sort_by_key(|problem| problem.since);
         let problems = problems
             .into_iter()
@@ -263,4 +266,17 @@ fn hub_resting(until: Time, now: Time) -> Option<Problem> {
             "If this lasts, see what else is calling AgentPod, and its logs.",
         )
     })
+}
+
+fn credits_reversed(note: Option<ReversedCredits>, now: Time) -> Option<Problem> {
+    let note = note.filter(|note| now < note.until)?;
+    Some(Problem::new(
+        ProblemKind::CreditReversed,
+        note.since,
+        format!(
+            "the chain dropped transfers that had been credited for paid tasks: {} in the last day",
+            note.count
+        ),
+        "`superdispatch ledger` shows each reversal. Tell the pipeline's owner, and consider raising SUPERDISPATCH_TASKS_CONFIRMATIONS.",
+    ))
 }

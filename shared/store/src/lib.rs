@@ -12,6 +12,7 @@ pub mod health;
 pub mod models;
 mod quota;
 pub mod records;
+pub mod reversals;
 pub mod spending;
 mod states;
 pub mod stats;

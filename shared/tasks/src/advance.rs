@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use aws::{AwsError, Query};
+use aws::{AwsError, Consistency, Item, Query};
 use effects::Time;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use settings::Unit;
 use utoipa::ToSchema;
 
-use crate::life::{Answer, Phase, TaskRecord, Transition};
-use crate::table::{Kind, OWED, RACES, SHARDS, sortable};
+use crate::life::{Phase, TaskRecord, Transition};
+use crate::table::{BODY, Kind, OWED, RACES, SHARDS, sortable};
 use crate::token::{digest, has_digest};
-use crate::{Dispatch, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
+use crate::{Dispatch, Listing, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
 
 /// How many overdue tasks of each shard one check queues. The next check takes the rest.
 const MAX_OVERDUE: usize = 500;
+/// Among how many of its newest tasks a deactivated pipeline's waiting ones are looked for.
+const MAX_WITHDRAWN: usize = 1000;
 /// The longest delay of SQS. A deadline further off is left to the scheduled check.
 const MAX_DELAY: Duration = Duration::from_mins(15);
 
@@ -25,7 +27,7 @@ const MAX_DELAY: Duration = Duration::from_mins(15);
 pub enum Message {
     /// Something may have fallen due for this task.
     Advance(TaskId),
-    /// This pipeline could not be reached.
+    /// This pipeline is new, or could not be reached.
     Sync(PipelineId),
 }
 
@@ -56,7 +58,7 @@ impl Tasks {
     pub async fn handle(&self, message: Message, public_url: &str) -> Result<(), TaskError> {
         let handled = match message {
             Message::Advance(task) => self.advance(task, public_url).await,
-            Message::Sync(pipeline) => self.sync(&Viewer::Operator, pipeline).await.map(drop),
+            Message::Sync(pipeline) => self.sync_if_active(pipeline).await,
         };
         // After a restore, the queue may name what the table no longer has.
         handled.or_else(|error| {
@@ -71,12 +73,16 @@ impl Tasks {
     async fn advance(&self, id: TaskId, public_url: &str) -> Result<(), TaskError> {
         let worker = self.chance.draw();
         let read = self.task_record(id).await?;
-        let pipeline = self.pipeline_record(read.parties.pipeline);
-        let (task, pipeline) = futures::join!(
-            self.apply(read, |task, now| task.woken(worker, now)),
-            pipeline
-        );
-        let mut task = task?;
+        let pipeline = self.pipeline_record(read.parties.pipeline).await?;
+        let pipeline = pipeline.ok_or(TaskError::NotFound)?;
+        let event = if pipeline.shown.is_active {
+            TaskRecord::woken
+        } else {
+            TaskRecord::withdrawn
+        };
+        let mut task = self
+            .apply(read, |task, now| event(task, worker, now))
+            .await?;
         if task.is_sent_by(worker) {
             let push = Push {
                 task_id: id,
@@ -87,17 +93,11 @@ impl Tasks {
             };
             let body = serde_json::to_string(&push)
                 .expect("a push has string keys and no failing serialiser");
-            let answer = self
-                .courier
-                .push(&pipeline?.ok_or(TaskError::NotFound)?, id, body)
-                .await;
+            let answer = self.courier.push(&pipeline, id, body).await;
             task = self
                 .apply(task, |task, now| task.answered(worker, &answer, now))
                 .await?;
-            if matches!(
-                answer,
-                Answer::Unreachable(_) | Answer::Http { status: 503, .. }
-            ) {
+            if answer.is_absence() {
                 self.hint(Message::Sync(task.parties.pipeline), Duration::ZERO)
                     .await;
             }
@@ -162,6 +162,32 @@ impl Tasks {
         self.metrics
             .record("TasksRequeued", Unit::Count, count as u64);
         Ok(count)
+    }
+
+    /// Queues the tasks that wait to be sent to `pipeline` again, so that they are refunded now. One that is missed is
+    /// refunded when its retry falls due.
+    pub(crate) async fn wake_waiting(&self, pipeline: PipelineId) -> Result<(), TaskError> {
+        let listing = Listing {
+            pipeline_id: Some(pipeline),
+            ..Listing::default()
+        };
+        let keys = self
+            .newest(&Viewer::Operator, Kind::Tasks, &listing, MAX_WITHDRAWN)
+            .await?;
+        let keys: Vec<_> = keys.iter().map(Item::key).collect();
+        let mut messages = Vec::new();
+        for item in self
+            .table
+            .get_many(keys, Consistency::Strong)
+            .await?
+            .values()
+        {
+            let task: TaskRecord = item.json(BODY)?;
+            if task.status() == Status::Pending {
+                messages.push((Message::Advance(task.id), Duration::ZERO));
+            }
+        }
+        Ok(self.queue.send_all(messages).await?)
     }
 
     /// Queues `message` if it can. The scheduled check makes up for one that is lost.

@@ -52,9 +52,16 @@ impl Amount {
         Self::bounded(self.0.checked_add(other.0)?)
     }
 
-    /// What is left after `other` is taken, unless `other` is more.
-    pub fn checked_sub(self, other: Self) -> Option<Self> {
-        self.0.checked_sub(other.0).map(Self)
+    /// What is left after `other` is taken, or nothing if `other` is more.
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
+    /// This, to its first `digits` digits. No digit before the point is lost.
+    pub fn rounded(self, digits: u32) -> Self {
+        let length = self.0.checked_ilog10().map_or(0, |log| log + 1);
+        let step = 10u128.pow(length.saturating_sub(digits).min(DECIMALS));
+        Self((self.0 + step / 2) / step * step)
     }
 
     /// How much of this falls on each second of `millis`, rounded down.
@@ -164,6 +171,22 @@ mod tests {
             ("1.00000000000000000000000000000000000000000000", "1"),
         ] {
             assert_eq!(read(json).as_deref(), Ok(answered), "{json}");
+        }
+    }
+
+    #[test]
+    fn rounding_keeps_the_first_digits_and_every_whole_one() {
+        for (exact, rounded) in [
+            ("104.166666666666666666", "104"),
+            ("4.098360655737704918", "4.1"),
+            ("0.000123456", "0.000123"),
+            ("12345.5", "12346"),
+            ("0", "0"),
+        ] {
+            assert_eq!(
+                exact.parse::<Amount>().unwrap().rounded(3).to_string(),
+                rounded
+            );
         }
     }
 

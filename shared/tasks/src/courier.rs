@@ -40,7 +40,7 @@ impl Resolve for Gatekeeper {
     }
 }
 
-/// Calls pipelines. It is no `Transport`, because refunds hang on whether a connection was made.
+/// Calls pipelines. It is no `Transport`, because refunds hang on how far a request got.
 #[derive(Clone, Debug)]
 pub(crate) struct Courier {
     client: reqwest::Client,
@@ -114,14 +114,16 @@ impl Courier {
         if let Err(fault) = self.settings.reach.check(&pipeline.shown.endpoint) {
             return Answer::Unreachable(format!("its endpoint {fault}"));
         }
-        self.read_answer(request).await.unwrap_or_else(|error| {
-            if error.is_connect() {
-                Answer::Unreachable(root_cause(&error.without_url()))
-            } else if error.is_timeout() {
-                Answer::Broken(format!(
-                    "it gave no whole answer within {} s",
-                    self.settings.answer_within.as_secs()
-                ))
+        let seconds = self.settings.answer_within.as_secs();
+        let late = format!("it gave no whole answer within {seconds} s");
+        let head = match request.send().await {
+            Ok(head) => head,
+            Err(error) if error.is_timeout() && !error.is_connect() => return Answer::Silent(late),
+            Err(error) => return Answer::Unreachable(root_cause(&error.without_url())),
+        };
+        self.read_answer(head).await.unwrap_or_else(|error| {
+            if error.is_timeout() {
+                Answer::Broken(late)
             } else {
                 Answer::Broken(format!(
                     "its answer is broken: {}",
@@ -131,14 +133,19 @@ impl Courier {
         })
     }
 
-    async fn read_answer(&self, request: reqwest::RequestBuilder) -> reqwest::Result<Answer> {
-        let mut answer = request.send().await?;
+    async fn read_answer(&self, mut answer: reqwest::Response) -> reqwest::Result<Answer> {
+        // Only a result must be whole. A proxy's error page is still a 503 if it is long, or cut short.
+        let is_result = answer.status() == http::StatusCode::OK;
         let mut body = Vec::new();
-        while let Some(chunk) = answer.chunk().await? {
+        loop {
+            let chunk = match answer.chunk().await {
+                Ok(Some(chunk)) => chunk,
+                Err(error) if is_result => return Err(error),
+                Ok(None) | Err(_) => break,
+            };
             body.extend_from_slice(&chunk);
             if body.len() > MAX_ANSWER_BYTES {
-                // Only a result must be whole. A proxy's long error page is still a 503.
-                if answer.status() == http::StatusCode::OK {
+                if is_result {
                     return Ok(Answer::Broken(format!(
                         "its answer is larger than {MAX_ANSWER_BYTES} bytes"
                     )));

@@ -47,6 +47,10 @@ impl TaskError {
         }
     }
 
+    pub(crate) fn unknown_pipeline() -> Self {
+        Self::invalid("pipelineId", "no pipeline has this id")
+    }
+
     pub(crate) fn contended(what: impl std::fmt::Display) -> Self {
         Self::Unavailable(format!(
             "{what} keeps being changed by other requests: try again"

@@ -4,18 +4,37 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use sha3::{Digest, Keccak256};
 
-/// `N` bytes from hex digits in any case, with or without `0x`.
-fn decode<const N: usize>(text: &str) -> Option<[u8; N]> {
-    let text = text.trim().to_ascii_lowercase();
-    hex::decode(text.strip_prefix("0x").unwrap_or(&text))
-        .ok()?
-        .try_into()
-        .ok()
+fn digits_of(text: &str) -> &str {
+    let text = text.trim();
+    let unprefixed = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+    unprefixed.unwrap_or(text)
+}
+
+/// EIP-55: a letter is a capital where the hash of the lower-case digits has a digit of 8 or more.
+/// An address in one case has no checksum.
+fn check_capitals(digits: &str) -> Result<(), String> {
+    let lower = digits.to_ascii_lowercase();
+    if digits == lower || digits == digits.to_ascii_uppercase() {
+        return Ok(());
+    }
+    let hash = hex::encode(Word::keccak(&lower).0);
+    let fits = |(digit, of_hash): (char, char)| {
+        digit.is_ascii_digit() || digit.is_ascii_uppercase() == (of_hash >= '8')
+    };
+    if digits.chars().zip(hash.chars()).all(fits) {
+        Ok(())
+    } else {
+        Err(
+            "its capitals are not its checksum (EIP-55), so it has a typing error: copy it again"
+                .into(),
+        )
+    }
 }
 
 macro_rules! hex_bytes {
-    ($(#[$meta:meta])* $name:ident, $noun:literal, $length:literal) => {
+    ($(#[$meta:meta])* $name:ident, $noun:literal, $length:literal $(, $check:path)?) => {
         $(#[$meta])*
         #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
         #[serde(try_from = "String", into = "String")]
@@ -26,8 +45,12 @@ macro_rules! hex_bytes {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let refusal = || format!("not {}: write 0x and {} hex digits", $noun, 2 * $length);
-                decode(text).map(Self).ok_or_else(refusal)
+                let digits = digits_of(text);
+                let mut bytes = [0; $length];
+                hex::decode_to_slice(digits, &mut bytes)
+                    .map_err(|_| format!("not {}: write 0x and {} hex digits", $noun, 2 * $length))?;
+                $($check(digits)?;)?
+                Ok(Self(bytes))
             }
         }
 
@@ -43,30 +66,59 @@ macro_rules! hex_bytes {
 
 hex_bytes!(
     /// A wallet or a contract.
-    Address, "an address", 20
+    Address, "an address", 20, check_capitals
 );
 hex_bytes!(
     /// A transaction's hash.
     TransactionHash, "a transaction hash", 32
 );
+hex_bytes!(
+    /// The EVM's unit of data: a hash, a nonce, an event's topic, or an argument of a call.
+    Word, "a word", 32
+);
 
 impl Address {
     /// Where minted tokens come from and burnt ones go. It is nobody's wallet.
     pub const ZERO: Self = Self([0; 20]);
+}
 
-    /// The address in an event's 32-byte topic.
-    pub(crate) fn from_topic(topic: &str) -> Option<Self> {
-        decode::<32>(topic)?
-            .strip_prefix(&[0; 12])?
-            .try_into()
-            .ok()
-            .map(Self)
+impl Word {
+    pub(crate) fn keccak(data: impl AsRef<[u8]>) -> Self {
+        Self(Keccak256::digest(data).into())
+    }
+
+    /// Its last `N` bytes, if the rest are zero.
+    fn narrowed<const N: usize>(self) -> Option<[u8; N]> {
+        let (padding, value) = self.0.split_last_chunk()?;
+        padding.iter().all(|&byte| byte == 0).then_some(*value)
+    }
+
+    pub(crate) fn as_address(self) -> Option<Address> {
+        self.narrowed().map(Address)
+    }
+
+    pub(crate) fn as_number(self) -> Option<u128> {
+        self.narrowed().map(u128::from_be_bytes)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn mixed_case_must_be_the_checksum() {
+        // The examples of EIP-55.
+        for address in [
+            "0xfB6916095ca1df60bB79Ce92cE3Ea74c37c5d359",
+            "0xdbF03B407c01E7cD3CBea99509d93f8DDDC8C6FB",
+            "0xD1220A0cf47c7B9Be7A2E6BA89F429762e7b9aDb",
+        ] {
+            assert!(address.parse::<Address>().is_ok());
+            let mistyped = address.replacen('9', "8", 1).parse::<Address>();
+            assert!(mistyped.unwrap_err().contains("checksum"), "{address}");
+        }
+    }
 
     #[test]
     fn an_address_is_one_value_however_it_is_written() {

@@ -47,3 +47,10 @@ id!(
     /// A task: `tsk_` and 24 hex digits.
     TaskId, "a task", "tsk_"
 );
+
+impl TaskId {
+    /// The id of the task's log with this number. The first is 0.
+    pub(crate) fn log(self, number: u32) -> String {
+        format!("log_{}{number:02}", hex::encode(self.0))
+    }
+}

@@ -13,13 +13,15 @@ use crate::text::words;
 use crate::{AccountId, Address, Amount, PipelineId, TaskId, Tasks, TransactionHash};
 
 const AVAILABLE: &str = "available";
+/// What reversals have taken back, and `available` has not yet covered. It stands apart so that neither is negative.
+const DEBT: &str = "debt";
 
 words! {
     /// What an entry did to its balance.
     pub enum EntryKind {
         /// A payment was added.
         Credit,
-        /// A task was funded.
+        /// A task was funded, or a credit was reversed.
         Debit,
         /// A failed task's amount came back.
         Refund,
@@ -34,8 +36,11 @@ pub struct Balance {
     pub payer_id: AccountId,
     /// The pipeline.
     pub pipeline_id: PipelineId,
-    /// Credits, less debits, plus refunds.
+    /// Credits, less debits, plus refunds. It is never below 0.
     pub balance_fnd: Amount,
+    /// How far below 0 a reversed credit has left that sum. Later credits pay this off first.
+    #[serde(default)]
+    pub debt_fnd: Amount,
 }
 
 /// One movement of a balance.
@@ -60,6 +65,9 @@ pub struct LedgerEntry {
     pub token: Option<Address>,
     /// The `Transfer` logs of a credit.
     pub log_indexes: Vec<u64>,
+    /// The id of the credit that this debit takes back, because the chain dropped its transfer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverses: Option<String>,
     /// When it was entered.
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
@@ -78,26 +86,37 @@ impl LedgerEntry {
             transaction_hash: task.dispatch.transaction_hash,
             token: None,
             log_indexes: Vec::new(),
+            reverses: None,
             created_at: task.progress.updated_at,
         }
     }
 
-    /// The credit of `transfer`, which `task` cited.
-    pub(crate) fn credit(transfer: &Transfer, task: &TaskRecord) -> Self {
-        let Parties {
-            payer, pipeline, ..
-        } = task.parties;
+    /// The credit of `transfer`, which the task of `debit` cited. `version` is that of its mark.
+    pub(crate) fn credit(transfer: &Transfer, debit: &Self, version: u32) -> Self {
+        let again = if version == 0 {
+            String::new()
+        } else {
+            format!("_{version}")
+        };
         Self {
             id: format!(
-                "credit_{}_{}_{payer}_{pipeline}",
-                task.dispatch.transaction_hash, transfer.token
+                "credit_{}_{}_{}_{}{again}",
+                debit.transaction_hash, transfer.token, debit.payer_id, debit.pipeline_id
             ),
+            kind: EntryKind::Credit,
             amount_fnd: transfer.amount,
             task_id: None,
             token: Some(transfer.token),
             log_indexes: transfer.log_indexes.clone(),
-            ..Self::for_task(EntryKind::Credit, task)
+            ..debit.clone()
         }
+    }
+
+    fn append(&self, parties: &Parties) -> Write {
+        let stored = item(&Key::new(partition(parties), &self.id), self);
+        let stamp = stamp(self.created_at, &self.id);
+        Write::put(parties.list(stored, Kind::Entries, shard(parties.payer.0), stamp))
+            .only_if_absent()
     }
 }
 
@@ -105,8 +124,12 @@ fn partition(parties: &Parties) -> String {
     format!("ledger#{}#{}", parties.payer, parties.pipeline)
 }
 
-/// The writes that append `entries` and move their balance by the same amount. The first is the balance's,
-/// and is refused if it would overdraw. There is no other way to change a balance.
+fn balance_key(parties: &Parties) -> Key {
+    Key::new(partition(parties), "balance")
+}
+
+/// The writes that append `entries` and move their balance by the same amount. The first is the balance's, and a
+/// debit has it refused if it would overdraw, or if there is a debt.
 pub(crate) fn post(parties: &Parties, entries: &[LedgerEntry]) -> Result<Vec<Write>, AwsError> {
     let total = |debits: bool| {
         let mut side = entries
@@ -115,77 +138,97 @@ pub(crate) fn post(parties: &Parties, entries: &[LedgerEntry]) -> Result<Vec<Wri
         let sum = side.try_fold(Amount::ZERO, |sum, entry| sum.checked_add(entry.amount_fnd));
         sum.ok_or_else(|| AwsError::new("add to a balance", "the sum has too many digits"))
     };
-    let (taken, added) = (total(true)?, total(false)?);
-    let shard = shard(parties.payer.0);
-    let listing = parties.listing(
-        Kind::Balances,
-        shard,
-        format!("{}.{}", parties.pipeline, parties.payer),
-    );
+    let taken = total(true)?;
+    let added = total(false)?;
+    let stamp = format!("{}.{}", parties.pipeline, parties.payer);
+    let listing = parties.listing(Kind::Balances, shard(parties.payer.0), stamp);
     let set = listing
         .iter()
         .map(|(name, _)| format!("{name} = :{name}"))
         .join(", ");
     // A transaction may touch an item once, so credits and the debit are one net change.
-    let update = Write::update(
-        &Key::new(partition(parties), "balance"),
-        format!("SET {set}, {BODY} = :parties ADD {AVAILABLE} :change"),
-    );
-    let update = listing.into_iter().fold(update, |update, (name, value)| {
-        update.value(&format!(":{name}"), value)
-    });
-    let update = update.value(":parties", Attribute::json(parties));
-    let balance = match taken
-        .checked_sub(added)
-        .filter(|&needed| needed > Amount::ZERO)
-    {
-        Some(needed) => (update.only_if(format!("{AVAILABLE} >= :needed")))
+    let expression = format!("SET {set}, {BODY} = :parties ADD {AVAILABLE} :change");
+    let mut balance = Write::update(&balance_key(parties), expression)
+        .value(":parties", Attribute::json(parties));
+    for (name, value) in listing {
+        balance = balance.value(&format!(":{name}"), value);
+    }
+    let has_no_debt = format!("attribute_not_exists({DEBT}) OR {DEBT} = :zero");
+    let needed = taken.saturating_sub(added);
+    if needed > Amount::ZERO {
+        balance = balance
+            .only_if(format!("{AVAILABLE} >= :needed AND ({has_no_debt})"))
             .value(":needed", Attribute::number(needed))
-            .value(":change", Attribute::number(format!("-{needed}"))),
-        None => update.value(
-            ":change",
-            Attribute::number(added.checked_sub(taken).unwrap_or_default()),
-        ),
-    };
-    let append = |entry: &LedgerEntry| {
-        let stored = item(&Key::new(partition(parties), &entry.id), entry);
-        Write::put(parties.list(
-            stored,
-            Kind::Entries,
-            shard,
-            stamp(entry.created_at, &entry.id),
-        ))
-        .only_if_absent()
-    };
+            .value(":change", Attribute::number(format!("-{needed}")));
+    } else {
+        balance = balance.value(":change", Attribute::number(added.saturating_sub(taken)));
+        if taken > Amount::ZERO {
+            balance = balance.only_if(has_no_debt);
+        }
+    }
+    if taken > Amount::ZERO {
+        balance = balance.value(":zero", Attribute::number(0));
+    }
+    let moving = entries
+        .iter()
+        .filter(|entry| entry.amount_fnd > Amount::ZERO);
     Ok([balance]
         .into_iter()
-        .chain(entries.iter().map(append))
+        .chain(moving.map(|entry| entry.append(parties)))
         .collect())
+}
+
+/// The writes that take `credit` back. It may have been spent, so it becomes a debt.
+pub(crate) fn reverse(parties: &Parties, credit: &LedgerEntry, now: Time) -> Vec<Write> {
+    let reversal = LedgerEntry {
+        id: format!("reversal_{}", credit.id),
+        kind: EntryKind::Debit,
+        reverses: Some(credit.id.clone()),
+        created_at: now,
+        ..credit.clone()
+    };
+    let debt = Write::update(&balance_key(parties), format!("ADD {DEBT} :amount"))
+        .value(":amount", Attribute::number(credit.amount_fnd));
+    vec![debt, reversal.append(parties)]
+}
+
+/// What a balance's item holds: what is available, and the debt.
+fn sides(item: &Item) -> Result<(Amount, Amount), AwsError> {
+    let unreadable = || AwsError::new(format!("read balance {}", item.key()), "it is no amount");
+    let available = item.number(AVAILABLE).ok_or_else(unreadable)?;
+    Ok((available, item.number(DEBT).unwrap_or_default()))
 }
 
 impl Balance {
     pub(crate) fn of_item(item: &Item) -> Result<Self, AwsError> {
-        let Parties {
-            payer, pipeline, ..
-        } = item.json(BODY)?;
-        let unreadable =
-            || AwsError::new(format!("read balance {}", item.key()), "it is no amount");
+        let parties: Parties = item.json(BODY)?;
+        let (available, debt) = sides(item)?;
         Ok(Self {
-            payer_id: payer,
-            pipeline_id: pipeline,
-            balance_fnd: item.number(AVAILABLE).ok_or_else(unreadable)?,
+            payer_id: parties.payer,
+            pipeline_id: parties.pipeline,
+            balance_fnd: available.saturating_sub(debt),
+            debt_fnd: debt.saturating_sub(available),
         })
     }
 }
 
 impl Tasks {
-    pub(crate) async fn available(&self, parties: &Parties) -> Result<Amount, AwsError> {
-        let stored = self
-            .table
-            .get(&Key::new(partition(parties), "balance"))
-            .await?;
-        stored.map_or(Ok(Amount::ZERO), |item| {
-            Ok(Balance::of_item(&item)?.balance_fnd)
-        })
+    /// Pays off as much of a debt as the balance covers, and gives what is left to spend.
+    pub(crate) async fn collect_debt(&self, parties: &Parties) -> Result<Amount, AwsError> {
+        let key = balance_key(parties);
+        let Some(item) = self.table.get(&key).await? else {
+            return Ok(Amount::ZERO);
+        };
+        let (available, debt) = sides(&item)?;
+        let covered = available.min(debt);
+        if covered > Amount::ZERO {
+            // Both sides fall alike, so the balance is the same however often this is applied.
+            let collect = Write::update(&key, format!("ADD {AVAILABLE} :change, {DEBT} :change"))
+                .only_if(format!("{AVAILABLE} >= :covered AND {DEBT} >= :covered"))
+                .value(":covered", Attribute::number(covered))
+                .value(":change", Attribute::number(format!("-{covered}")));
+            self.table.write(collect).await?;
+        }
+        Ok(available.saturating_sub(debt))
     }
 }

@@ -1,23 +1,27 @@
 //! Paid tasks, with their own table: accounts, pipelines, payment checks, the ledger and routing logs.
 //!
-//! Money moves in two places only, each a single transaction: `fund` credits and debits a balance as it
-//! writes a task, and `advance` refunds one as it ends the task. `life` decides, without I/O, what becomes
-//! of a task. `docs/paid-tasks.md` lists the routes, keys and limits.
+//! Money moves in three places only, each a single transaction: `fund` credits and debits a balance as it writes a
+//! task, `advance` refunds one as it ends the task, and `finality` reverses a credit that the chain has dropped.
+//! `life` decides, without I/O, what becomes of a task. `docs/paid-tasks.md` lists the routes, keys and limits.
 
 mod account;
 mod advance;
 mod amount;
 mod chain;
+mod cite;
 mod courier;
+mod credit;
 mod endpoint;
 mod error;
 mod evm;
+mod finality;
 mod fund;
 mod ids;
 mod insights;
 mod ledger;
 mod life;
 mod list;
+mod order;
 mod pipeline;
 mod settings;
 mod stored;
@@ -37,6 +41,7 @@ pub use chain::{Chain, PaymentTerms, Token, Unpaid};
 pub use endpoint::{Endpoint, Reach};
 pub use error::TaskError;
 pub use evm::{Address, TransactionHash};
+pub use finality::Reversals;
 pub use ids::{AccountId, PipelineId, TaskId};
 pub use insights::{Durations, Insights, RoleInsights};
 pub use ledger::{Balance, EntryKind, LedgerEntry};
@@ -54,6 +59,7 @@ pub struct Tasks {
     table: Table,
     queue: Queue<Message>,
     courier: Courier,
+    chain: Chain,
     chance: Chance,
     /// The time.
     pub clock: Clock,
@@ -65,6 +71,7 @@ impl Tasks {
     /// The paid tasks in `table`, whose work waits in `queue`.
     pub fn new(
         settings: PushSettings,
+        chain: Chain,
         table: Table,
         queue: Queue<Message>,
         effects: &Effects,
@@ -72,7 +79,9 @@ impl Tasks {
     ) -> Result<Self, TransportError> {
         let courier = Courier::new(settings, effects.clock)?;
         Ok(Self {
-            table,
+            // Every task of one payer and pipeline writes the same balance.
+            table: table.patient(),
+            chain,
             queue,
             courier,
             chance: effects.chance.clone(),

@@ -166,12 +166,11 @@ impl Tasks {
         kind: Kind,
         listing: &Listing,
     ) -> Result<Vec<(Index, String)>, TaskError> {
-        if let Some(id) = listing
-            .pipeline_id
-            .filter(|_| !matches!(kind, Kind::Accounts | Kind::Pipelines))
+        if let Some(id) = listing.pipeline_id
+            && !matches!(kind, Kind::Accounts | Kind::Pipelines)
         {
-            let unknown = || TaskError::invalid("pipelineId", "no pipeline has this id");
-            if viewer.reads_for(self.pipeline_record(id).await?.ok_or_else(unknown)?.owner) {
+            let pipeline = self.pipeline_record(id).await?;
+            if viewer.reads_for(pipeline.ok_or_else(TaskError::unknown_pipeline)?.owner) {
                 return Ok(vec![(BY_PIPELINE, kind.partition(id))]);
             }
         }

@@ -1,6 +1,7 @@
 //! Pipelines: registering, changing and probing them.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use aws::{Attribute, AwsError, Item, Key, Query, Write};
 use effects::Time;
@@ -13,7 +14,8 @@ use crate::table::{BODY, BY_SHARD, Kind, RACES, STAMP, item, put_version, shard,
 use crate::text::{Text, words};
 use crate::token::Credential;
 use crate::{
-    AccountId, Address, Amount, Endpoint, PipelineId, Reach, TaskError, TaskId, Tasks, Viewer,
+    AccountId, Address, Amount, Endpoint, Message, PipelineId, Reach, TaskError, TaskId, Tasks,
+    Viewer,
 };
 
 const DEADLINE_SECONDS: RangeInclusive<u32> = 1..=7 * 24 * 3600;
@@ -79,9 +81,9 @@ pub struct Pipeline {
     /// When it was registered. Earlier payments do not count.
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
-    /// When it was registered or last answered a probe.
-    #[schema(value_type = String, format = DateTime)]
-    pub synced_at: Time,
+    /// When its endpoint last answered a probe, or null if it never has.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub synced_at: Option<Time>,
     /// Why the last probe failed, if it did.
     pub sync_error: Option<String>,
 }
@@ -127,7 +129,7 @@ pub struct PipelineChange {
     pub payment_address: Option<Address>,
     /// A new price.
     pub price_per_task: Option<Amount>,
-    /// Whether it takes new tasks.
+    /// Whether it is sent tasks. Deactivating it refunds those that wait.
     pub is_active: Option<bool>,
     /// A new policy.
     pub refund_policy: Option<RefundPolicy>,
@@ -135,7 +137,7 @@ pub struct PipelineChange {
     pub deadline_seconds: Option<u32>,
 }
 
-/// A new pipeline, and the one showing of its secret.
+/// A pipeline, and the one showing of its secret.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RegisteredPipeline {
@@ -190,7 +192,7 @@ impl Pipeline {
         })
     }
 
-    fn changed(self, change: PipelineChange) -> Result<Self, TaskError> {
+    fn changed(mut self, change: PipelineChange) -> Result<Self, TaskError> {
         if change
             .payment_address
             .is_some_and(|address| address != self.payment_address)
@@ -199,6 +201,14 @@ impl Pipeline {
                 "paymentAddress",
                 "never changes: register another pipeline",
             ));
+        }
+        if change
+            .endpoint
+            .as_ref()
+            .is_some_and(|new| *new != self.endpoint)
+        {
+            self.synced_at = None;
+            self.sync_error = None;
         }
         Ok(Self {
             name: change.name.unwrap_or(self.name),
@@ -217,7 +227,10 @@ impl Pipeline {
 impl PipelineRecord {
     fn write(&self) -> Write {
         let Pipeline { id, created_at, .. } = self.shown;
-        let listed = item(&Key::new(id.to_string(), RECORD), self)
+        // Release 0.1.0 cannot read a null here, so "never" is stored as the time of the registration.
+        let mut stored = self.clone();
+        stored.shown.synced_at.get_or_insert(created_at);
+        let listed = item(&Key::new(id.to_string(), RECORD), &stored)
             .with(BY_SHARD.name, Kind::Pipelines.partition(shard(id.0)))
             .with(STAMP, stamp(created_at, id));
         put_version(listed, self.version)
@@ -239,9 +252,12 @@ pub(crate) fn assemble(items: &[Item]) -> Result<Option<Pipeline>, AwsError> {
         .iter()
         .filter_map(|item| item.number::<u64>(COMPLETED))
         .sum();
+    let stored = record.json::<PipelineRecord>(BODY)?.shown;
+    let synced_at = stored.synced_at.filter(|&at| at != stored.created_at);
     Ok(Some(Pipeline {
         task_count,
-        ..record.json::<PipelineRecord>(BODY)?.shown
+        synced_at,
+        ..stored
     }))
 }
 
@@ -280,7 +296,7 @@ impl Tasks {
             refund_policy: new.refund_policy.unwrap_or_default(),
             deadline_seconds: new.deadline_seconds.unwrap_or(DEFAULT_DEADLINE_SECONDS),
             created_at: now,
-            synced_at: now,
+            synced_at: None,
             sync_error: None,
         };
         shown.check(self.courier.settings.reach)?;
@@ -293,6 +309,8 @@ impl Tasks {
         };
         // The id is new, so a refusal can only have met this same write.
         self.table.write(record.write()).await?;
+        self.hint(Message::Sync(record.shown.id), Duration::ZERO)
+            .await;
         Ok(RegisteredPipeline {
             pipeline: record.shown,
             signing_secret: record.signing_secret.expose().to_owned(),
@@ -322,57 +340,87 @@ impl Tasks {
     ) -> Result<Pipeline, TaskError> {
         viewer.as_account()?;
         self.owned_pipeline(viewer, id).await?;
-        self.update_pipeline(id, |pipeline| {
-            let changed = pipeline.changed(change.clone())?;
-            changed.check(self.courier.settings.reach).map(|()| changed)
+        let pipeline = self
+            .update_pipeline(id, |record| {
+                record.shown = record.shown.clone().changed(change.clone())?;
+                record.shown.check(self.courier.settings.reach)
+            })
+            .await?;
+        if change.is_active == Some(false) {
+            self.wake_waiting(id).await?;
+        } else if pipeline.synced_at.is_none() {
+            self.hint(Message::Sync(id), Duration::ZERO).await;
+        }
+        Ok(pipeline)
+    }
+
+    /// Gives a pipeline of the viewer's a new signing secret. Nothing is signed with the old one after this.
+    pub async fn replace_secret(
+        &self,
+        viewer: &Viewer,
+        id: PipelineId,
+    ) -> Result<RegisteredPipeline, TaskError> {
+        viewer.as_account()?;
+        self.owned_pipeline(viewer, id).await?;
+        let secret = Credential::for_signing(&self.chance);
+        let replace = |record: &mut PipelineRecord| {
+            record.signing_secret = secret.clone();
+            Ok(())
+        };
+        Ok(RegisteredPipeline {
+            pipeline: self.update_pipeline(id, replace).await?,
+            signing_secret: secret.expose().to_owned(),
         })
-        .await
     }
 
     /// Probes the endpoint, and notes on the pipeline what came of it.
     pub async fn sync(&self, viewer: &Viewer, id: PipelineId) -> Result<Pipeline, TaskError> {
-        let sync_error = match self
-            .courier
-            .probe(&self.owned_pipeline(viewer, id).await?)
-            .await
-        {
+        self.probe(self.owned_pipeline(viewer, id).await?).await
+    }
+
+    pub(crate) async fn sync_if_active(&self, id: PipelineId) -> Result<(), TaskError> {
+        match self.pipeline_record(id).await? {
+            Some(record) if record.shown.is_active => self.probe(record).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    async fn probe(&self, probed: PipelineRecord) -> Result<Pipeline, TaskError> {
+        let sync_error = match self.courier.probe(&probed).await {
             // An endpoint that takes only POST answers 404, 405 or 501, and is there all the same.
             Answer::Http {
                 status: 200..=299 | 400..=499 | 501,
                 ..
             } => None,
             Answer::Http { status, .. } => Some(format!("it answered {status}")),
-            Answer::Unreachable(cause) | Answer::Broken(cause) => Some(cause),
+            Answer::Unreachable(cause) | Answer::Silent(cause) | Answer::Broken(cause) => {
+                Some(cause)
+            }
         };
         let now = self.clock.now();
-        self.update_pipeline(id, |pipeline| {
-            let synced_at = if sync_error.is_none() {
-                now
-            } else {
-                pipeline.synced_at
-            };
-            Ok(Pipeline {
-                synced_at,
-                sync_error: sync_error.clone(),
-                ..pipeline
-            })
-        })
-        .await
+        let note = |PipelineRecord { shown, .. }: &mut PipelineRecord| {
+            // The endpoint may have been changed while the probe was on its way.
+            if shown.endpoint == probed.shown.endpoint {
+                shown.sync_error = sync_error.clone();
+                if sync_error.is_none() {
+                    shown.synced_at = Some(now);
+                }
+            }
+            Ok(())
+        };
+        self.update_pipeline(probed.shown.id, note).await
     }
 
     async fn update_pipeline(
         &self,
         id: PipelineId,
-        update: impl Fn(Pipeline) -> Result<Pipeline, TaskError>,
+        update: impl Fn(&mut PipelineRecord) -> Result<(), TaskError>,
     ) -> Result<Pipeline, TaskError> {
         for _ in 0..RACES {
-            let read = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
-            let next = PipelineRecord {
-                shown: update(read.shown)?,
-                version: read.version + 1,
-                ..read
-            };
-            if self.table.write(next.write()).await?.is_applied() {
+            let mut record = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
+            update(&mut record)?;
+            record.version += 1;
+            if self.table.write(record.write()).await?.is_applied() {
                 return self.pipeline(id).await;
             }
         }

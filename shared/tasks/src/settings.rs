@@ -9,7 +9,7 @@ use settings::TASKS_CHAIN_ID as CHAIN_ID;
 use settings::{Metrics, Reader, SecretSetting, is_http_url};
 
 use crate::amount::DECIMALS;
-use crate::{Reach, Tasks, Token};
+use crate::{Chain, Reach, Tasks, Token};
 
 /// The setting that says where pipelines reach our API, to send a result.
 pub const PUBLIC_URL: &str = "SUPERDISPATCH_TASKS_PUBLIC_URL";
@@ -28,7 +28,7 @@ pub struct ChainSettings {
     pub chain_id: u64,
     /// The tokens that count as FND.
     pub tokens: Vec<Token>,
-    /// How many blocks, its own included, make a transfer final.
+    /// How many blocks, its own included, a transfer needs before it is credited.
     pub confirmations: u32,
 }
 
@@ -115,6 +115,7 @@ pub struct DeployedSettings {
     table: String,
     queue_url: String,
     push: PushSettings,
+    chain: ChainSettings,
     metrics: Metrics,
 }
 
@@ -130,14 +131,21 @@ impl DeployedSettings {
             table: reader.required("SUPERDISPATCH_TASKS_TABLE"),
             queue_url: reader.required_url("SUPERDISPATCH_TASKS_QUEUE_URL"),
             push,
+            chain: ChainSettings::read(reader),
             metrics: Metrics::read(reader),
         }
     }
 
     /// The paid tasks that these settings name.
     pub fn open(self, aws: &Aws, effects: &Effects) -> Result<Tasks, TransportError> {
+        let chain = Chain::new(
+            self.chain,
+            |setting| aws.secret(setting),
+            effects.http.clone(),
+        );
         Tasks::new(
             self.push,
+            chain,
             aws.table(&self.table),
             aws.queue(&self.queue_url),
             effects,

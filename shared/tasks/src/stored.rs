@@ -1,6 +1,6 @@
 //! A task's partition: the record and its logs, and what is written with them.
 
-use aws::{AwsError, Item, Key, Query, Write};
+use aws::{AwsError, Item, Key, Query, Tried, Write};
 
 use crate::ledger::post;
 use crate::life::{Payload, Phase, TaskRecord, Transition};
@@ -101,18 +101,24 @@ impl Tasks {
         viewer: &Viewer,
         id: TaskId,
     ) -> Result<(TaskRecord, Vec<Item>), TaskError> {
-        // A query is no snapshot. Reading the record first means that every log it counts is there.
-        let mut items = self
-            .table
-            .query(&Query::partition(id.to_string()).descending(true))
-            .await?;
-        items.reverse();
-        let task: TaskRecord = items.pop().ok_or(TaskError::NotFound)?.json(BODY)?;
-        items.truncate(task.progress.logs as usize);
-        viewer
-            .may_read(&task.parties)
-            .then_some((task, items))
-            .ok_or(TaskError::NotFound)
+        let attempt = |()| async move {
+            let mut items = self.table.query(&Query::partition(id.to_string())).await?;
+            let record = items.pop().filter(|item| item.key().sort == RECORD);
+            let task: TaskRecord = record.ok_or(TaskError::NotFound)?.json(BODY)?;
+            if !viewer.may_read(&task.parties) {
+                return Err(TaskError::NotFound);
+            }
+            items.truncate(task.progress.logs as usize);
+            // A query may see part of a transaction: a task that has ended, and not yet the log with its result.
+            let counted = (0..task.progress.logs).map(|number| id.log(number));
+            if counted.eq(items.iter().map(|item| item.key().sort)) {
+                Ok(Tried::Done((task, items)))
+            } else {
+                Ok(Tried::Again(()))
+            }
+        };
+        let whole = self.table.retry_races((), attempt).await?;
+        whole.ok_or_else(|| TaskError::contended(id))
     }
 
     /// A task, with its round trip.

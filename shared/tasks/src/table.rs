@@ -9,7 +9,7 @@ use crate::{AccountId, PipelineId, Tasks};
 
 /// The attribute that holds an item's record, as JSON.
 pub(crate) const BODY: &str = "body";
-const VERSION: &str = "version";
+pub(crate) const VERSION: &str = "version";
 /// The attribute that orders every list.
 pub(crate) const STAMP: &str = "stamp";
 /// How many keys share what would otherwise be one key's writes.
@@ -33,7 +33,7 @@ pub(crate) const BY_SHARD: Index = Index {
     name: "byShard",
     sort: STAMP,
 };
-/// The tasks that have not ended, by when the scheduled check should step in.
+/// What the scheduled check must come back to, such as the tasks that have not ended, by when it should.
 pub(crate) const OWED: Index = Index {
     name: "owed",
     sort: "dueAt",
@@ -54,6 +54,8 @@ pub(crate) enum Kind {
     Logs,
     Balances,
     Entries,
+    Credits,
+    Reversals,
 }
 
 impl Kind {

@@ -27,6 +27,7 @@ pub enum ProblemKind {
     SecondDispatcher,
     RecordsFailing,
     AgentBenched,
+    CreditReversed,
     /// A kind from a later release.
     #[serde(other)]
     Unknown,

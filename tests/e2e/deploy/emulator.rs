@@ -25,7 +25,7 @@ fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/checks/deploy.sh"))
 }
 
-fn emulator() -> String {
+pub(super) fn emulator() -> String {
     let url = setting("AWS_ENDPOINT_URL");
     assert!(
         url.starts_with("http://127.0.0.1:"),
@@ -43,7 +43,7 @@ fn text(output: &Output) -> String {
 }
 
 #[track_caller]
-fn succeeds(command: &mut Command) -> String {
+pub(super) fn succeeds(command: &mut Command) -> String {
     let output = command.current_dir(root()).output().unwrap();
     assert!(
         output.status.success(),
@@ -63,7 +63,7 @@ fn fails_saying(command: &mut Command, words: &[&str]) {
     );
 }
 
-fn aws(arguments: &str) -> Value {
+pub(super) fn aws(arguments: &str) -> Value {
     succeeds(Command::new("aws").args(arguments.split(' ')))
         .parse()
         .unwrap_or_default()

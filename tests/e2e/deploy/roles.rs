@@ -130,12 +130,13 @@ fn secrets_of(function: &str) -> &[&str] {
         "card-ready" | "sweep" | "train" => &["service-credential"],
         "api" => &["service-credential", "operator-token-sha256"],
         "task-api" => &["tasks-rpc-url", "operator-token-sha256"],
+        "task-dispatch" => &["tasks-rpc-url"],
         _ => &[],
     }
 }
 
 /// What a function needs outside a working day, which the test therefore takes on trust.
-const SELDOM_USED: [(&str, &str); 6] = [
+const SELDOM_USED: [(&str, &str); 7] = [
     // Its `main` reads the table's format.
     ("card-ready", "dynamodb:GetItem Table"),
     // It runs the same pass as `card-ready`, whose timers usually remove a finished card's state first.
@@ -145,6 +146,8 @@ const SELDOM_USED: [(&str, &str); 6] = [
     // Once a minute it looks for tasks that a crash left behind, and queues them.
     ("task-dispatch", "dynamodb:Query TasksTable/index"),
     ("task-dispatch", "sqs:SendMessage TaskQueue"),
+    // It notes reversed credits for the list of problems.
+    ("task-dispatch", "dynamodb:PutItem Table"),
     // It probes a pipeline that could not be reached, and reads it back with its count.
     ("task-dispatch", "dynamodb:Query TasksTable"),
 ];

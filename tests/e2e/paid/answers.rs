@@ -200,18 +200,43 @@ async fn a_task_that_never_reached_its_pipeline_is_refunded_whatever_the_policy_
         503
     );
 
-    let mended = market
+    market
         .owner
         .patch(&path, &json!({"endpoint": market.script.url}))
-        .await
-        .json;
+        .await;
     let synced = market
         .owner
         .post(&format!("{path}/sync"), &json!({}))
         .await
         .json;
     assert!(synced["pipeline"]["syncError"].is_null());
-    assert!(text(&synced["pipeline"]["syncedAt"]) > text(&mended["pipeline"]["syncedAt"]));
+    assert!(synced["pipeline"]["syncedAt"].is_string());
+}
+
+#[tokio::test]
+async fn a_proxy_that_answers_or_hangs_up_for_a_dead_pipeline_means_retries_and_then_a_refund() {
+    let mut market = Market::open().await;
+    let (listener, hangs_up) = bind().await;
+    tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+    let mut ids = Vec::new();
+    for (endpoint, titles) in [
+        (market.script.url.clone(), &["502", "504", "521"][..]),
+        (hangs_up, &["any"]),
+    ] {
+        market
+            .switch_to(json!({"endpoint": endpoint, "refundPolicy": "none", "deadlineSeconds": 6}))
+            .await;
+        for title in titles {
+            ids.push(market.fund(title, &market.pay(1)).await);
+        }
+    }
+    for id in ids {
+        let task = market.ended(&id).await;
+        assert!(
+            round_trip(&task).starts_with("> <503 > <503") && task["refunded"] == true,
+            "{task}"
+        );
+    }
 }
 
 #[tokio::test]

@@ -1,174 +1,21 @@
 //! Crashes at every step, with repeated messages and callbacks: each task ends once, and the books balance.
-//!
-//! These tests play Lambda themselves. They call `tasks` directly, kill it at a chosen call to AWS, and move
-//! its clock past leases and deadlines.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use effects::{Chance, Clock, Effects};
+use effects::{Chance, Clock};
 use futures::future::join_all;
 use itertools::Itertools;
-use serde_json::{Value, json};
-use settings::{Environment, Metrics};
-use sim::paid::SimChain;
-use tasks::{
-    Chain, ChainSettings, EntryKind, Listing, Message, PipelineId, PushSettings, Status, Task,
-    Tasks, Viewer,
-};
-use tokio::sync::watch;
+use serde_json::json;
+use tasks::{EntryKind, Listing, Message, Status, Task};
 
-use super::pipeline::Scripted;
-use super::{
-    CHAIN_ID, FND, ONE_FND, OWNER, PAYER, chain_settings, listen, loopback_effects, text, transfer,
-};
-use crate::rig::{AwsCall, AwsFault, Cloud};
+use super::stage::{Mishap, Stage, parsed};
+use super::{FND, ONE_FND, OWNER, PAYER, text, transfer};
+use crate::rig::AwsFault;
 
 /// Longer than a lease, so that what a dead worker left is taken over.
 const ROUND: Duration = Duration::from_secs(50);
-const DEADLINE_SECONDS: u32 = 400;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Mishap {
-    DieBefore,
-    DieAfter,
-    Survive(AwsFault),
-}
-
-type Plan = Box<dyn FnMut() -> Option<Mishap> + Send>;
-
-struct Stage {
-    tasks: Tasks,
-    chain: Chain,
-    node: SimChain,
-    script: Scripted,
-    payer: Viewer,
-    /// One that refunds in full, and one that does not.
-    pipelines: Vec<PipelineId>,
-    chance: Chance,
-    /// Decides which messages and callbacks come twice.
-    repeats: Chance,
-    /// Asked about each call to AWS.
-    plan: Arc<Mutex<Plan>>,
-    queue: Arc<Mutex<Vec<Message>>>,
-    deaths: watch::Receiver<()>,
-    /// Each task as it was when it was first seen to have ended.
-    ended: Vec<Task>,
-}
-
-fn messages_in(call: &AwsCall) -> Vec<Message> {
-    let entries = call.body.parse::<Value>().unwrap()["Entries"].take();
-    entries
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| serde_json::from_str(&text(&it["MessageBody"])).unwrap())
-        .collect()
-}
-
-fn parsed<T: serde::de::DeserializeOwned>(json: Value) -> T {
-    serde_json::from_value(json).unwrap()
-}
 
 impl Stage {
-    async fn set(seed: u64) -> Self {
-        let (cloud, script) = (Cloud::new(), Scripted::start().await);
-        let effects = Effects {
-            chance: Chance::seeded(seed),
-            ..loopback_effects()
-        };
-        let aws = embedded::aws_over(Arc::new(cloud.clone()), &effects).await;
-        aws.table("tasks")
-            .create_if_absent(tasks::SCHEMA)
-            .await
-            .unwrap();
-        let node = SimChain::new(CHAIN_ID, Clock::System);
-        let settings = Environment::from_iter(chain_settings(&listen(node.router()).await));
-        let settings = settings.with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on");
-        let (push, chain) = settings
-            .read(|reader| (PushSettings::read(reader), ChainSettings::read(reader)))
-            .unwrap();
-        let tasks = Tasks::new(
-            push,
-            aws.table("tasks"),
-            aws.queue("tasks"),
-            &effects,
-            Metrics::default(),
-        )
-        .unwrap();
-
-        let account = async |wallet: &str| {
-            let new = parsed(json!({"name": "Someone", "walletAddress": wallet}));
-            Viewer::Account(
-                tasks
-                    .create_account(&Viewer::Operator, new)
-                    .await
-                    .unwrap()
-                    .account,
-            )
-        };
-        let (payer, owner, mut pipelines) =
-            (account(PAYER).await, account(OWNER).await, Vec::new());
-        for policy in ["full", "none"] {
-            let new = json!({"name": policy, "roles": ["auditor"], "endpoint": script.url, "paymentAddress": OWNER,
-                "pricePerTask": 1, "refundPolicy": policy, "deadlineSeconds": DEADLINE_SECONDS});
-            pipelines.push(
-                tasks
-                    .register(&owner, parsed(new))
-                    .await
-                    .unwrap()
-                    .pipeline
-                    .id,
-            );
-        }
-
-        let plan: Arc<Mutex<Plan>> = Arc::new(Mutex::new(Box::new(|| None)));
-        let (queue, (die, deaths)) = (Arc::<Mutex<Vec<_>>>::default(), watch::channel(()));
-        let (asked, queued) = (plan.clone(), queue.clone());
-        cloud.set_faults(move |call| {
-            let mishap = asked.lock().unwrap()();
-            if matches!(mishap, Some(Mishap::DieBefore | Mishap::DieAfter)) {
-                die.send_replace(());
-            }
-            match mishap {
-                Some(Mishap::DieBefore) => Some(AwsFault::DropRequest),
-                _ if call.sends_messages() => {
-                    queued.lock().unwrap().extend(messages_in(call));
-                    Some(AwsFault::Lose)
-                }
-                Some(Mishap::Survive(fault)) if call.writes_table() => Some(fault),
-                _ => None,
-            }
-        });
-        let chain = Chain::new(chain.clone(), aws.secret(&chain.rpc_url), effects.http);
-        let (chance, repeats) = (Chance::seeded(!seed), Chance::seeded(seed + 1));
-        Self {
-            tasks,
-            chain,
-            node,
-            script,
-            payer,
-            pipelines,
-            chance,
-            repeats,
-            plan,
-            queue,
-            deaths,
-            ended: Vec::new(),
-        }
-    }
-
-    fn follow(&self, plan: Plan) -> Plan {
-        std::mem::replace(&mut self.plan.lock().unwrap(), plan)
-    }
-
-    /// What `work` gives, unless it fails or the process dies first.
-    async fn mortal<T, E>(&self, work: impl Future<Output = Result<T, E>>) -> Option<T> {
-        let mut deaths = self.deaths.clone();
-        deaths.mark_unchanged();
-        tokio::select! { biased; _ = deaths.changed() => None, outcome = work => outcome.ok() }
-    }
-
     /// Delivers what is queued, and the callbacks that `task` is owed. Any may be repeated, and all race.
     async fn deliver(&self, task: &Task) {
         let copies = || 1 + usize::from(self.repeats.draw::<bool>());
@@ -210,12 +57,8 @@ impl Stage {
         let pipeline = self.pipelines[usize::from(self.chance.draw::<bool>())];
         let dispatch = json!({"pipelineId": pipeline, "role": "auditor", "title": title, "amountFnd": 1, "transactionHash": payment});
         let submit = || {
-            self.tasks.submit(
-                &self.chain,
-                &self.payer,
-                parsed(dispatch.clone()),
-                Some(&payment),
-            )
+            self.tasks
+                .submit(&self.payer, parsed(dispatch.clone()), Some(&payment))
         };
         let mut funded = None;
         for _ in 0..50 {
@@ -330,13 +173,11 @@ async fn crash_at_each_step(title: &str) {
     let mut stage = Stage::set(1).await;
     for mishap in [Mishap::DieBefore, Mishap::DieAfter] {
         for step in 0.. {
-            let mut fates = std::iter::repeat_n(None, step).chain([Some(mishap)]);
-            drop(stage.follow(Box::new(move || fates.next().flatten())));
+            stage.plan_mishap(step, mishap);
             // The same repeats in each life, so that its steps are the same and none is skipped.
             stage.repeats = Chance::seeded(2);
             stage.live(title).await;
-            let mut rest = stage.follow(Box::new(|| None));
-            if (0..=step).any(|_| rest().is_some()) {
+            if !stage.end_mishaps() {
                 assert!(step >= 8, "a life has more steps than {step}");
                 break;
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use embedded::Embedded;
 use serde_json::{Value, json};
+use sim::paid::SimChain;
 
 use super::{Market, chain_settings, listen, loopback_effects, round_trip, text};
 use crate::events::sample;
@@ -13,7 +14,8 @@ use crate::processes::aws_settings;
 use crate::rig;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
+async fn the_real_binaries_fund_a_task_refuse_to_send_it_to_loopback_and_report_its_dropped_payment()
+ {
     // The accounts and the pipeline are made under `serve`, whose settings allow loopback.
     let embedded = Embedded::in_memory();
     let market = Market::open_over(Arc::new(embedded.clone()), &[]).await;
@@ -22,6 +24,7 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
     settings.extend(chain_settings(&listen(market.chain.router()).await));
     settings.extend(aws_settings(&embedded).await);
     settings.extend([
+        ("SUPERDISPATCH_TABLE", local::TABLE.into()),
         ("SUPERDISPATCH_TASKS_TABLE", local::TASKS_TABLE.into()),
         (
             "SUPERDISPATCH_TASKS_QUEUE_URL",
@@ -41,7 +44,8 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
 
     let mut request = sample("task-api");
     let body = text(&request["body"]).parse().unwrap();
-    let ours = json!({"pipelineId": market.pipeline, "transactionHash": market.pay(5)});
+    let payment = market.pay(5);
+    let ours = json!({"pipelineId": market.pipeline, "transactionHash": payment});
     request["body"] = super::merged(body, ours).to_string().into();
     request["headers"]["authorization"] = format!("Bearer {}", market.payer.token).into();
     let answer = api.invoke(request).await;
@@ -67,8 +71,14 @@ async fn the_real_binaries_fund_a_task_and_refuse_to_send_it_to_loopback() {
         ("> <503".into(), 0)
     );
     assert!(text(&task["logs"][1]["payload"]["error"]).contains("public address"));
+
+    market.chain.drop_transaction(&payment);
+    market.chain.grow(SimChain::FINAL_AFTER);
     assert_eq!(
         worker.invoke(sample("task-dispatch-schedule")).await,
         json!({"batchItemFailures": []})
     );
+    let status = market.operator.get("/v1/status").await.json;
+    assert_eq!(status["problems"][0]["kind"], "credit-reversed", "{status}");
+    assert_eq!(market.balance().await, "0");
 }

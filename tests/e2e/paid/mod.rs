@@ -4,13 +4,17 @@ mod access;
 mod answers;
 mod anvil;
 mod commands;
+mod contention;
 mod crashes;
+mod finality;
 mod input;
 mod lambda;
 mod lists;
+mod owners;
 mod payments;
 mod pipeline;
 mod speed;
+mod stage;
 
 use std::sync::Arc;
 

@@ -250,7 +250,7 @@ async fn a_token_that_is_accepted_later_is_credited_then_and_the_first_is_not_cr
 }
 
 #[tokio::test]
-async fn a_payment_check_that_times_out_or_goes_wrong_gets_503_and_not_402() {
+async fn a_node_that_fails_gets_503_and_one_that_lags_gets_402_without_terms() {
     let chain = SimChain::new(CHAIN_ID, Clock::System);
     let mine = || chain.mine(vec![transfer(FND, PAYER, OWNER, ONE_FND)]);
     let fault = Arc::new(std::sync::Mutex::new(""));
@@ -263,7 +263,10 @@ async fn a_payment_check_that_times_out_or_goes_wrong_gets_503_and_not_402() {
                 answer = json!({"error": {"code": -32005, "message": "key"}})
             }
             ("empty", "eth_getTransactionReceipt") => answer = json!({}),
-            ("reorganised", "eth_getBlockByNumber") => answer["result"]["hash"] = json!("0x01"),
+            ("behind", "eth_getBlockByNumber") => answer["result"] = Value::Null,
+            ("reorganised", "eth_getBlockByNumber") => {
+                answer["result"]["hash"] = json!("1".repeat(64))
+            }
             _ => {}
         }
         Json(answer)
@@ -272,7 +275,18 @@ async fn a_payment_check_that_times_out_or_goes_wrong_gets_503_and_not_402() {
     let market = Market::open_with(&[("SUPERDISPATCH_TASKS_RPC_URL", &node_url)]).await;
     let (credited, payment) = (mine(), mine());
     market.run("fail", &credited).await;
-    for name in ["error", "empty", "reorganised", "silent"] {
+    let pending = chain.broadcast(vec![transfer(FND, PAYER, OWNER, ONE_FND)]);
+    for (name, hash) in [
+        ("", &pending),
+        ("behind", &payment),
+        ("reorganised", &payment),
+    ] {
+        *fault.lock().unwrap() = name;
+        let refused = market.submit("complete", hash).await;
+        assert_eq!(cause(&refused), (402, "unconfirmed"), "{name}");
+        assert!(refused.text.contains("do not pay again") && refused.json.get("payment").is_none());
+    }
+    for name in ["error", "empty", "silent"] {
         *fault.lock().unwrap() = name;
         let refused = market.submit("complete", &payment).await;
         assert!(

@@ -99,6 +99,12 @@ async fn act(State(pushes): State<Pushes>, headers: HeaderMap, body: String) -> 
         "busy" if is_first => {
             (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "2")]).into_response()
         }
+        "busy for long" => (
+            StatusCode::TOO_MANY_REQUESTS,
+            [(header::RETRY_AFTER, "900")],
+        )
+            .into_response(),
+        status @ ("502" | "504" | "521") => status.parse::<StatusCode>().unwrap().into_response(),
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE.into_response(),
         "fail" => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         "echo" => push.body.into_response(),

@@ -1,7 +1,7 @@
 //! `superdispatch balance` and `ledger`.
 
 use anyhow::Result;
-use tasks::{Balance, EntryKind, LedgerEntry};
+use tasks::{Amount, Balance, EntryKind, LedgerEntry};
 
 use super::listing::Scope;
 use crate::client::Remote;
@@ -44,10 +44,15 @@ pub async fn entries(args: Args) -> Result<()> {
 
 pub fn balance_table(balances: Vec<Balance>) -> String {
     let row = |held: &Balance| {
+        let left = if held.debt_fnd > Amount::ZERO {
+            format!("-{}", held.debt_fnd)
+        } else {
+            held.balance_fnd.to_string()
+        };
         [
             held.payer_id.to_string(),
             held.pipeline_id.to_string(),
-            held.balance_fnd.to_string(),
+            left,
         ]
     };
     output::table(
@@ -69,7 +74,11 @@ pub fn entry_table(entries: Vec<LedgerEntry>) -> String {
             .map_or_else(|| entry.transaction_hash.to_string(), String::from);
         [
             when::exact(entry.created_at),
-            entry.kind.to_string(),
+            if entry.reverses.is_some() {
+                "reversal".into()
+            } else {
+                entry.kind.to_string()
+            },
             format!("{sign}{}", entry.amount_fnd),
             cause,
         ]

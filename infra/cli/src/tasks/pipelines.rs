@@ -70,10 +70,12 @@ enum Command {
         #[command(flatten)]
         terms: Terms,
     },
-    /// Take no new tasks. Funded ones are still sent
+    /// Have nothing more sent to it. Tasks that wait are refunded
     Deactivate(Which),
     /// Take tasks again
     Activate(Which),
+    /// Replace the signing secret, and print the new one this once
+    Secret(Which),
     /// Probe the endpoint
     Sync(Which),
 }
@@ -142,19 +144,10 @@ pub async fn run(args: Args) -> Result<()> {
                 refund_policy: terms.refunds,
                 deadline_seconds: terms.deadline_seconds,
             };
-            let registered = |RegisteredPipeline {
-                                  pipeline,
-                                  signing_secret,
-                              }| {
-                format!(
-                    "{}\nSigning secret, which is not shown again: {signing_secret}",
-                    describe(pipeline)
-                )
-            };
             return client
                 .request(Method::POST, PATH)
                 .json(&new)
-                .show(registered)
+                .show(with_secret)
                 .await;
         }
         Command::Change {
@@ -177,6 +170,13 @@ pub async fn run(args: Args) -> Result<()> {
             };
             patch(which, change)
         }
+        Command::Secret(which) => {
+            let request = client
+                .request(Method::POST, PATH)
+                .segment(which.id)
+                .segment("secret");
+            return request.show(with_secret).await;
+        }
         Command::Deactivate(which) => set_active(which, false),
         Command::Activate(which) => set_active(which, true),
         Command::Show(which) => client.get(PATH).segment(which.id),
@@ -188,6 +188,14 @@ pub async fn run(args: Args) -> Result<()> {
     request
         .show(|OnePipeline { pipeline }| describe(pipeline))
         .await
+}
+
+fn with_secret(registered: RegisteredPipeline) -> String {
+    format!(
+        "{}\nSigning secret, which is not shown again: {}",
+        describe(registered.pipeline),
+        registered.signing_secret
+    )
 }
 
 fn state(pipeline: &Pipeline) -> String {
@@ -215,7 +223,10 @@ fn describe(pipeline: Pipeline) -> String {
         ("Refunds", pipeline.refund_policy.to_string()),
         ("Deadline", format!("{} s", pipeline.deadline_seconds)),
         ("Completed", pipeline.task_count.to_string()),
-        ("Synced", when::relative(pipeline.synced_at)),
+        (
+            "Synced",
+            pipeline.synced_at.map_or("never".into(), when::relative),
+        ),
     ])
 }
 
@@ -279,7 +290,7 @@ pub fn insight_table(insights: Insights) -> String {
                     .map(|ms| format!("{} / {} / {}", ms.p50, ms.p90, ms.p99)),
             ),
             role.earned_fnd.to_string(),
-            or_dash(role.fnd_per_second),
+            or_dash(role.fnd_per_second.map(|rate| rate.rounded(3))),
         ]
     };
     let header = [

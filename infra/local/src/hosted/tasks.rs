@@ -50,18 +50,22 @@ impl Settings {
             platform.table(TASKS_TABLE, tasks::SCHEMA).await?,
             platform.queue(TASK_DISPATCH).await?,
         );
+        let chain = Chain::new(
+            chain,
+            |setting| platform.secret(setting),
+            platform.effects.http.clone(),
+        );
         let tasks = Tasks::new(
             self.push,
+            chain,
             table,
             queue.clone(),
             &platform.effects,
             self.metrics,
         )?;
 
-        let rpc_url = platform.secret(&chain.rpc_url);
         let routes = task_api::router(TaskApi {
             tasks: tasks.clone(),
-            chain: Chain::new(chain, rpc_url, platform.effects.http.clone()),
             root_token_hash: shared.root_token_hash.clone(),
         });
         for prefix in task_api::PREFIXES {
@@ -70,6 +74,7 @@ impl Settings {
 
         let worker = Worker {
             tasks,
+            placement: shared.dispatcher.store.clone(),
             public_url: self.public_url.unwrap_or_else(|| shared.base_url.clone()),
         };
         let work = move |trigger, deadline| async move { worker.handle(trigger, deadline).await };

@@ -1,16 +1,10 @@
-//! A chain of ERC-20 transfers, which answers the JSON-RPC calls that verify a payment.
+//! A chain of ERC-20 transfers, which mines a block when it is told to.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use axum::routing::post;
-use axum::{Json, Router};
 use effects::{Clock, Time};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-
-const TRANSFER_EVENT: &str = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";
-/// Who sends every transaction, as a smart account's relayer would.
-const RELAYER: &str = "0x000000000000000000000000000000000000beef";
 
 /// One `Transfer` event. Addresses are `0x` and 40 hex digits.
 #[derive(Clone, Debug)]
@@ -26,108 +20,121 @@ pub struct Erc20Transfer {
 }
 
 #[derive(Debug)]
-struct Block {
-    at: Time,
-    /// Those of its one transaction.
-    transfers: Vec<Erc20Transfer>,
+pub(super) struct Block {
+    pub hash: String,
+    pub at: Time,
+    /// The hash of its one transaction.
+    pub transaction: Option<String>,
 }
 
-/// A chain that mines a block when it is told to. Clones share it.
+#[derive(Debug, Default)]
+pub(super) struct Transaction {
+    pub transfers: Vec<Erc20Transfer>,
+    pub is_pending: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    pub blocks: Vec<Block>,
+    pub transactions: HashMap<String, Transaction>,
+    hashes_made: u64,
+}
+
+impl State {
+    fn new_hash(&mut self) -> String {
+        self.hashes_made += 1;
+        format!(
+            "0x{}",
+            hex::encode(Sha256::digest(self.hashes_made.to_be_bytes()))
+        )
+    }
+
+    pub(super) fn block_of(&self, transaction: &str) -> Option<usize> {
+        self.blocks
+            .iter()
+            .position(|block| block.transaction.as_deref() == Some(transaction))
+    }
+}
+
+/// The chain. Clones share it.
 #[derive(Clone, Debug)]
 pub struct SimChain {
-    id: u64,
-    clock: Clock,
-    blocks: Arc<Mutex<Vec<Block>>>,
-}
-
-fn hash(of: &str, number: usize) -> String {
-    format!(
-        "0x{}",
-        hex::encode(Sha256::digest(format!("{of} {number}")))
-    )
-}
-
-fn quantity(number: impl std::fmt::LowerHex) -> Value {
-    format!("{number:#x}").into()
+    pub(super) id: u64,
+    pub(super) clock: Clock,
+    state: Arc<Mutex<State>>,
 }
 
 impl SimChain {
+    /// How many blocks must follow one before it is final.
+    pub const FINAL_AFTER: usize = 32;
+
     /// The chain with this id, and only its first block.
     pub fn new(id: u64, clock: Clock) -> Self {
         let chain = Self {
             id,
             clock,
-            blocks: Arc::default(),
+            state: Arc::default(),
         };
-        chain.mine(Vec::new());
+        chain.grow(1);
         chain
     }
 
-    fn blocks(&self) -> MutexGuard<'_, Vec<Block>> {
-        self.blocks.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add_block(&self, transaction: Option<String>) {
+        let mut state = self.state();
+        let hash = state.new_hash();
+        state.blocks.push(Block {
+            hash,
+            at: self.clock.now(),
+            transaction,
+        });
+    }
+
+    /// Mines this many empty blocks.
+    pub fn grow(&self, blocks: usize) {
+        for _ in 0..blocks {
+            self.add_block(None);
+        }
+    }
+
+    /// Makes a pending transaction of `transfers`, and gives its hash.
+    pub fn broadcast(&self, transfers: Vec<Erc20Transfer>) -> String {
+        let mut state = self.state();
+        let hash = state.new_hash();
+        state.transactions.insert(
+            hash.clone(),
+            Transaction {
+                transfers,
+                is_pending: true,
+            },
+        );
+        hash
+    }
+
+    /// Mines a block with a transaction that is pending, or was dropped.
+    pub fn include(&self, hash: &str) {
+        self.add_block(Some(hash.into()));
     }
 
     /// Mines a block with one transaction that makes `transfers`, and gives the transaction's hash.
     pub fn mine(&self, transfers: Vec<Erc20Transfer>) -> String {
-        let mut blocks = self.blocks();
-        blocks.push(Block {
-            at: self.clock.now(),
-            transfers,
-        });
-        hash("transaction", blocks.len() - 1)
+        let hash = self.broadcast(transfers);
+        self.include(&hash);
+        hash
     }
 
-    /// The node's JSON-RPC endpoint, at `/`.
-    pub fn router(&self) -> Router {
-        let chain = self.clone();
-        Router::new().route("/", post(async move |Json(call)| Json(chain.answer(&call))))
+    /// Replaces a transaction's block with an empty one, as a reorganisation may, and forgets the transaction.
+    pub fn drop_transaction(&self, hash: &str) {
+        let mut state = self.state();
+        if let Some(number) = state.block_of(hash) {
+            state.blocks[number].hash = state.new_hash();
+            state.blocks[number].transaction = None;
+        }
+        if let Some(transaction) = state.transactions.get_mut(hash) {
+            transaction.is_pending = false;
+        }
     }
-
-    /// The answer to one JSON-RPC call.
-    pub fn answer(&self, call: &Value) -> Value {
-        let (blocks, parameter) = (self.blocks(), &call["params"][0]);
-        let mut numbered = blocks.iter().enumerate();
-        let result = match call["method"].as_str() {
-            Some("eth_chainId") => quantity(self.id),
-            Some("eth_blockNumber") => quantity(blocks.len() - 1),
-            Some("eth_getTransactionReceipt") => numbered
-                .find(|(number, _)| *parameter == hash("transaction", *number))
-                .map(receipt)
-                .into(),
-            Some("eth_getBlockByNumber") => numbered
-                .find(|(number, _)| *parameter == quantity(*number))
-                .map(header)
-                .into(),
-            _ => {
-                let error = json!({"code": -32601, "message": "Method not found"});
-                return json!({"jsonrpc": "2.0", "id": call["id"], "error": error});
-            }
-        };
-        json!({"jsonrpc": "2.0", "id": call["id"], "result": result})
-    }
-}
-
-fn header((number, block): (usize, &Block)) -> Value {
-    json!({"number": quantity(number), "hash": hash("block", number), "timestamp": quantity(block.at.as_seconds())})
-}
-
-fn receipt((number, block): (usize, &Block)) -> Value {
-    let topic = |address: &str| format!("0x{:0>64}", address.trim_start_matches("0x"));
-    let log = |(index, transfer): (usize, &Erc20Transfer)| {
-        json!({
-            "address": transfer.token,
-            "topics": [TRANSFER_EVENT, topic(&transfer.from), topic(&transfer.to)],
-            "data": format!("0x{:064x}", transfer.units),
-            "logIndex": quantity(index),
-            "removed": false,
-        })
-    };
-    json!({
-        "transactionHash": hash("transaction", number),
-        "blockNumber": quantity(number),
-        "blockHash": hash("block", number),
-        "from": RELAYER,
-        "status": "0x1",
-        "logs": block.transfers.iter().enumerate().map(log).collect::<Vec<_>>(),
-    })
 }

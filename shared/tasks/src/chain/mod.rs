@@ -6,10 +6,14 @@ use std::time::Duration;
 
 use effects::{Http, Secret, Time};
 use serde::{Deserialize, Serialize};
+use settings::SecretSetting;
 use utoipa::ToSchema;
 
-use self::rpc::{Node, Sighting};
-use crate::{Address, Amount, ChainSettings, Pipeline, TransactionHash};
+pub(crate) use self::rpc::{Block, NodeFault};
+use self::rpc::{Node, Place, Sighting, quantity};
+use crate::{
+    Address, Amount, ChainSettings, LedgerEntry, Pipeline, TaskError, Tasks, TransactionHash,
+};
 
 const CHECK_WITHIN: Duration = Duration::from_secs(8);
 /// The most FND that one payment may bring. It leaves a balance, which has 38 digits, room for 100,000 more.
@@ -39,7 +43,7 @@ pub struct PaymentTerms {
     pub to: Address,
     /// The pipeline's price.
     pub price_per_task: Amount,
-    /// How many blocks make a transfer final.
+    /// How many blocks a transfer needs before it is credited.
     pub confirmations: u32,
 }
 
@@ -52,7 +56,9 @@ pub enum Unpaid {
         "payments count on chain {expected}, but the node is on chain {found}: do not pay again, tell the operator"
     )]
     WrongChain { expected: u64, found: u64 },
-    #[error("chain {0} has no such transaction: it is not mined yet, or it is on another chain")]
+    #[error(
+        "chain {0} does not know this transaction: if you have just sent it, do not pay again, send this request later"
+    )]
     UnknownTransaction(u64),
     #[error("the transaction was reverted, so nothing was paid")]
     Reverted,
@@ -82,12 +88,34 @@ pub enum Unpaid {
     BalanceTooLow { available: Amount, needed: Amount },
 }
 
+impl Unpaid {
+    /// Whether the payer has paid and need only wait, so that terms would mislead.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Unconfirmed { .. } | Self::WrongChain { .. })
+    }
+}
+
 /// All that one transaction moved of one token, from the payer to the pipeline.
 #[derive(Clone, Debug)]
 pub(crate) struct Transfer {
     pub token: Address,
     pub amount: Amount,
     pub log_indexes: Vec<u64>,
+    pub block: Block,
+}
+
+impl Transfer {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.amount == Amount::ZERO
+    }
+}
+
+/// What has become of a credited transfer.
+pub(crate) enum Fate {
+    Final,
+    /// It is in this block, which is not final yet.
+    Undecided(Block),
+    Dropped,
 }
 
 /// The chain on which payers pay.
@@ -98,10 +126,17 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// The chain behind the node at `rpc_url`.
-    pub fn new(settings: ChainSettings, rpc_url: Secret, http: Http) -> Self {
+    /// The chain that `settings` name. `secret` says where the value of a secret setting comes from.
+    pub fn new(
+        settings: ChainSettings,
+        secret: impl Fn(&SecretSetting) -> Secret,
+        http: Http,
+    ) -> Self {
         Self {
-            node: Node { url: rpc_url, http },
+            node: Node {
+                url: secret(&settings.rpc_url),
+                http,
+            },
             settings,
         }
     }
@@ -117,18 +152,97 @@ impl Chain {
         }
     }
 
-    /// The chain's verdict on a payment. The outer error is the node's fault, and says nothing of the payment.
+    /// The chain's verdict on a payment.
     pub(crate) async fn verify(
         &self,
         hash: TransactionHash,
         terms: &PaymentTerms,
         registered_at: Time,
-    ) -> Result<Result<Vec<Transfer>, Unpaid>, String> {
-        let late = |_| format!("it gave no answer within {} s", CHECK_WITHIN.as_secs());
-        let sighting = tokio::time::timeout(CHECK_WITHIN, self.node.look_up(hash))
+    ) -> Result<Result<Vec<Transfer>, Unpaid>, NodeFault> {
+        Ok(judge(self.node.look_up(hash).await?, terms, registered_at))
+    }
+
+    /// The number of the newest block.
+    async fn head(&self) -> Result<u64, NodeFault> {
+        let (found, head) = self.node.head().await?;
+        let expected = self.settings.chain_id;
+        if found != expected {
+            return Err(NodeFault(format!(
+                "it is on chain {found}, and not on {expected}"
+            )));
+        }
+        Ok(head)
+    }
+
+    async fn block(&self, which: &str) -> Result<Block, NodeFault> {
+        let block = self.node.block(which).await?;
+        block.ok_or_else(|| NodeFault(format!("it lacks the block {which}")))
+    }
+
+    /// The newest block that no reorganisation can undo.
+    pub(crate) async fn finalised(&self) -> Result<Block, NodeFault> {
+        let (_, block) = futures::try_join!(self.head(), self.block("finalized"))?;
+        Ok(block)
+    }
+
+    /// What has become of the transfer behind `credit`, which was last seen in the block `seen`.
+    pub(crate) async fn fate(
+        &self,
+        terms: &PaymentTerms,
+        credit: &LedgerEntry,
+        seen: Block,
+        finalised: Block,
+    ) -> Result<Fate, NodeFault> {
+        if seen.number > finalised.number {
+            return Ok(Fate::Undecided(seen));
+        }
+        // Nodes forget old receipts, so a missing one counts only once its block is known to have been replaced.
+        if self.block(&quantity(seen.number)).await?.hash == seen.hash {
+            return Ok(Fate::Final);
+        }
+        let sighting = self.node.look_up(credit.transaction_hash).await?;
+        if let Place::Mined(mined) = &sighting.place
+            && mined.block.number > finalised.number
+        {
+            return Ok(Fate::Undecided(mined.block));
+        }
+        let terms = PaymentTerms {
+            confirmations: 0,
+            ..terms.clone()
+        };
+        let transfers = judge(sighting, &terms, Time::default()).unwrap_or_default();
+        let covers =
+            |paid: &Transfer| Some(paid.token) == credit.token && paid.amount >= credit.amount_fnd;
+        Ok(if transfers.iter().any(covers) {
+            Fate::Final
+        } else {
+            Fate::Dropped
+        })
+    }
+}
+
+impl Tasks {
+    /// The answer to `question`. If the node gives none in time, that is counted for the alarm, and is a 503.
+    pub(crate) async fn ask_node<T>(
+        &self,
+        question: impl Future<Output = Result<T, NodeFault>>,
+    ) -> Result<T, TaskError> {
+        let late = |_| {
+            Err(NodeFault(format!(
+                "it gave no answer within {} s",
+                CHECK_WITHIN.as_secs()
+            )))
+        };
+        let answer = tokio::time::timeout(CHECK_WITHIN, question)
             .await
-            .map_err(late)??;
-        Ok(judge(sighting, terms, registered_at))
+            .unwrap_or_else(late);
+        answer.map_err(|fault| {
+            self.metrics.count("PaymentChecksFailed");
+            tracing::error!("tasks: the chain's node cannot be asked: {fault}");
+            let cure =
+                "the payment cannot be checked just now: do not pay again, send this request later";
+            TaskError::Unavailable(cure.into())
+        })
     }
 }
 
@@ -146,9 +260,12 @@ fn judge(
         },
     )?;
     require(terms.from != terms.to, Unpaid::SelfPayment)?;
-    let mined = sighting
-        .mined
-        .ok_or(Unpaid::UnknownTransaction(terms.chain_id))?;
+    let needed = terms.confirmations;
+    let mined = match sighting.place {
+        Place::Unknown => return Err(Unpaid::UnknownTransaction(terms.chain_id)),
+        Place::Pending => return Err(Unpaid::Unconfirmed { found: 0, needed }),
+        Place::Mined(mined) => mined,
+    };
     require(mined.succeeded, Unpaid::Reverted)?;
 
     let mut logs = mined.transfers;
@@ -163,11 +280,11 @@ fn judge(
     require(!logs.is_empty(), Unpaid::WrongSender(terms.from))?;
     // Blocks are timed in whole seconds.
     require(
-        mined.at.as_seconds() >= registered_at.as_seconds(),
+        mined.block.at.as_seconds() >= registered_at.as_seconds(),
         Unpaid::TooEarly,
     )?;
     // Last, so that nobody is told to wait for a payment that will never count.
-    let (found, needed) = (mined.confirmations, terms.confirmations);
+    let found = mined.confirmations;
     require(
         found >= needed.into(),
         Unpaid::Unconfirmed { found, needed },
@@ -184,6 +301,7 @@ fn judge(
             token: token.address,
             amount,
             log_indexes: own().map(|log| log.index).collect(),
+            block: mined.block,
         })
     };
     terms.tokens.iter().map(in_token).collect()

@@ -1,27 +1,48 @@
-//! What a node says about one transaction.
+//! What a node says about blocks and transactions.
+
+use std::time::Duration;
 
 use effects::{Http, Secret, Time};
 use http::header::CONTENT_TYPE;
 use secrecy::ExposeSecret;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::evm::Word;
 use crate::{Address, TransactionHash};
 
-/// The Keccak-256 of `Transfer(address,address,uint256)`.
-const TRANSFER_TOPIC: &str = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";
+/// The node gave no usable answer, which says nothing of any payment. Its URL holds a key, and its own words may
+/// repeat that, so the text quotes neither.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct NodeFault(pub String);
 
 pub(super) struct Sighting {
     pub chain_id: u64,
-    pub mined: Option<Mined>,
+    pub place: Place,
+}
+
+/// Where a transaction is.
+pub(super) enum Place {
+    Unknown,
+    /// The node knows it, but not in a block of its chain.
+    Pending,
+    Mined(Mined),
 }
 
 pub(super) struct Mined {
     pub succeeded: bool,
-    pub at: Time,
+    pub block: Block,
     pub confirmations: u64,
     pub transfers: Vec<TransferLog>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Block {
+    pub number: u64,
+    pub hash: Word,
+    pub at: Time,
 }
 
 pub(super) struct TransferLog {
@@ -48,12 +69,16 @@ impl TryFrom<String> for Quantity {
     }
 }
 
+pub(super) fn quantity(number: u64) -> String {
+    format!("{number:#x}")
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Receipt {
     status: Quantity,
     block_number: Quantity,
-    block_hash: String,
+    block_hash: Word,
     logs: Vec<Log>,
 }
 
@@ -61,7 +86,7 @@ struct Receipt {
 #[serde(rename_all = "camelCase")]
 struct Log {
     address: Address,
-    topics: Vec<String>,
+    topics: Vec<Word>,
     data: String,
     log_index: Quantity,
     #[serde(default)]
@@ -69,35 +94,32 @@ struct Log {
 }
 
 #[derive(Deserialize)]
-struct Block {
-    hash: String,
+struct Header {
+    number: Quantity,
+    hash: Word,
     timestamp: Quantity,
 }
 
 impl Log {
-    /// An ERC-721 transfer has the same first topic, and a fourth.
     fn as_transfer(&self) -> Option<TransferLog> {
+        // An ERC-721 transfer has the same first topic, and a fourth.
         let [event, from, to] = self.topics.as_slice() else {
             return None;
         };
-        let value: [u8; 32] = hex::decode(self.data.strip_prefix("0x")?)
-            .ok()?
-            .try_into()
-            .ok()?;
-        let low_half = value
-            .strip_prefix(&[0; 16])
-            .and_then(|low| low.try_into().ok());
-        (event.eq_ignore_ascii_case(TRANSFER_TOPIC) && !self.removed).then_some(TransferLog {
+        if self.removed || *event != Word::keccak("Transfer(address,address,uint256)") {
+            return None;
+        }
+        Some(TransferLog {
             index: self.log_index.0,
             token: self.address,
-            from: Address::from_topic(from)?,
-            to: Address::from_topic(to)?,
-            units: low_half.map(u128::from_be_bytes),
+            from: from.as_address()?,
+            to: to.as_address()?,
+            units: self.data.parse::<Word>().ok()?.as_number(),
         })
     }
 }
 
-/// A JSON-RPC node. Its URL holds a key, and its own words may repeat that, so errors quote neither.
+/// A JSON-RPC node.
 #[derive(Clone, Debug)]
 pub(super) struct Node {
     pub url: Secret,
@@ -105,72 +127,93 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub(super) async fn look_up(&self, hash: TransactionHash) -> Result<Sighting, String> {
-        let (Quantity(chain_id), Quantity(head), receipt) = futures::try_join!(
+    /// The id of its chain, and the number of its newest block.
+    pub(super) async fn head(&self) -> Result<(u64, u64), NodeFault> {
+        let (Quantity(chain_id), Quantity(head)) = futures::try_join!(
             self.call("eth_chainId", json!([])),
             self.call("eth_blockNumber", json!([])),
-            self.call::<Option<Receipt>>("eth_getTransactionReceipt", json!([hash])),
         )?;
-        let Some(receipt) = receipt else {
-            return Ok(Sighting {
-                chain_id,
-                mined: None,
-            });
-        };
-        let Quantity(number) = receipt.block_number;
-        let block: Option<Block> = self
-            .call(
-                "eth_getBlockByNumber",
-                json!([format!("{number:#x}"), false]),
-            )
-            .await?;
-        // A node may still serve the receipt from a block that a reorganisation dropped.
-        let block = block.filter(|block| block.hash.eq_ignore_ascii_case(&receipt.block_hash));
-        let block = block.ok_or("its receipt is from a block that is not on its chain")?;
-        let mined = Mined {
-            succeeded: receipt.status.0 == 1,
-            at: Time::default() + std::time::Duration::from_secs(block.timestamp.0),
-            confirmations: head.saturating_add(1).saturating_sub(number),
-            transfers: receipt.logs.iter().filter_map(Log::as_transfer).collect(),
-        };
-        Ok(Sighting {
-            chain_id,
-            mined: Some(mined),
-        })
+        Ok((chain_id, head))
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, String> {
-        let url = self
-            .url
-            .current()
-            .await
-            .map_err(|error| error.to_string())?;
-        let body =
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
-        let request =
-            http::Request::post(url.expose_secret()).header(CONTENT_TYPE, "application/json");
-        let request = request
-            .body(body.into())
-            .map_err(|_| "SUPERDISPATCH_TASKS_RPC_URL is not a URL")?;
-        let answer = self
-            .http
-            .send(request)
-            .await
-            .map_err(|error| error.to_string())?;
-        if !answer.status().is_success() {
-            return Err(format!(
-                "it answered {method} with status {}",
-                answer.status().as_u16()
-            ));
-        }
-        let answer: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
-        if let Some(code) = answer["error"]["code"].as_i64() {
-            return Err(format!("it answered {method} with error {code}"));
-        }
-        // Only an explicit null means that there is no such transaction.
-        let result = answer
-            .get("result")
-            .and_then(|result| T::deserialize(result).ok());
-        result.ok_or_else(|| format!("its answer to {method} is malformed"))
+    /// The block with this number or tag, if the node has it.
+    pub(super) async fn block(&self, which: &str) -> Result<Option<Block>, NodeFault> {
+        let header: Option<Header> = self
+            .call("eth_getBlockByNumber", json!([which, false]))
+            .await?;
+        Ok(header.map(|header| Block {
+            number: header.number.0,
+            hash: header.hash,
+            at: Time::default() + Duration::from_secs(header.timestamp.0),
+        }))
     }
+
+    pub(super) async fn look_up(&self, hash: TransactionHash) -> Result<Sighting, NodeFault> {
+        let ((chain_id, head), receipt) = futures::try_join!(
+            self.head(),
+            self.call("eth_getTransactionReceipt", json!([hash])),
+        )?;
+        let place = match receipt {
+            Some(receipt) => self.place_of(receipt, head).await?,
+            None => {
+                let known: Option<IgnoredAny> =
+                    self.call("eth_getTransactionByHash", json!([hash])).await?;
+                known.map_or(Place::Unknown, |_| Place::Pending)
+            }
+        };
+        Ok(Sighting { chain_id, place })
+    }
+
+    async fn place_of(&self, receipt: Receipt, head: u64) -> Result<Place, NodeFault> {
+        // Behind a load balancer, the node that has the receipt may be ahead of the one that is asked for the block.
+        // A node may also still serve the receipt from a block that a reorganisation dropped.
+        let block = self.block(&quantity(receipt.block_number.0)).await?;
+        let Some(block) = block.filter(|block| block.hash == receipt.block_hash) else {
+            return Ok(Place::Pending);
+        };
+        Ok(Place::Mined(Mined {
+            succeeded: receipt.status.0 == 1,
+            block,
+            confirmations: head.saturating_add(1).saturating_sub(block.number),
+            transfers: receipt.logs.iter().filter_map(Log::as_transfer).collect(),
+        }))
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Result<T, NodeFault> {
+        result_of(method, &self.exchange(method, params).await?)
+    }
+
+    async fn exchange(&self, method: &str, params: Value) -> Result<Value, NodeFault> {
+        let url = self.url.current().await;
+        let url = url.map_err(|error| NodeFault(error.to_string()))?;
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = http::Request::post(url.expose_secret())
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.to_string().into())
+            .map_err(|_| NodeFault("SUPERDISPATCH_TASKS_RPC_URL is not a URL".into()))?;
+        let answer = self.http.send(request).await;
+        let answer = answer.map_err(|error| NodeFault(error.to_string()))?;
+        if !answer.status().is_success() {
+            let status = answer.status().as_u16();
+            return Err(NodeFault(format!(
+                "it answered {method} with status {status}"
+            )));
+        }
+        Ok(serde_json::from_slice(answer.body()).unwrap_or_default())
+    }
+}
+
+fn result_of<T: DeserializeOwned>(method: &str, answer: &Value) -> Result<T, NodeFault> {
+    if let Some(code) = answer["error"]["code"].as_i64() {
+        return Err(NodeFault(format!("it answered {method} with error {code}")));
+    }
+    // Only an explicit null means that there is no such transaction.
+    let result = answer
+        .get("result")
+        .and_then(|result| T::deserialize(result).ok());
+    result.ok_or_else(|| NodeFault(format!("its answer to {method} is malformed")))
 }

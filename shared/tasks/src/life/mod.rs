@@ -40,10 +40,20 @@ pub(crate) enum Answer {
         retry_after: Option<Duration>,
         body: Bytes,
     },
-    /// No connection was made, so nothing was sent.
+    /// No connection was made, or it was closed unanswered, as a TCP proxy does for a dead server.
     Unreachable(String),
+    /// No answer began in time. It may or may not have taken the request.
+    Silent(String),
     /// It took the request, and gave no answer that can be used.
     Broken(String),
+}
+
+impl Answer {
+    /// Whether nothing shows that the pipeline is there. These statuses are what a proxy says in its place: 520 to
+    /// 530 are Cloudflare's.
+    pub(crate) fn is_absence(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Http { status: 408 | 502..=504 | 520..=530, .. })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,8 +195,21 @@ impl TaskRecord {
                 self.retry(change, code, payload, *retry_after, now)
             }
             (503, _) => self.retry(change, code, payload, None, now),
+            (_, Answer::Silent(_)) => change.end(TaskVerdict::Failed, code, payload),
             _ => change.reached().end(TaskVerdict::Failed, code, payload),
         })
+    }
+
+    /// What falls due while the pipeline is not active. Nothing more is sent, and a task that it has may still end.
+    pub(crate) fn withdrawn(&self, worker: u64, now: Time) -> Option<Transition> {
+        match self.progress.phase {
+            Phase::Accepted | Phase::Ended { .. } => self.woken(worker, now),
+            Phase::Sending { until, .. } if now < until => None,
+            Phase::Queued | Phase::Sending { .. } | Phase::Backoff { .. } => {
+                let cause = Payload::error("the pipeline's owner has deactivated it");
+                Some(Transition::after(self, now).end(TaskVerdict::Failed, 503, cause))
+            }
+        }
     }
 
     fn retry(

@@ -68,7 +68,7 @@ fn a_pipeline_that_took_the_task_and_failed_refunds_by_its_policy() {
         (http(200, "<html>"), 500),
         (http(204, ""), 500),
         (http(307, ""), 500),
-        (Answer::Broken("slow".into()), 500),
+        (Answer::Broken("cut".into()), 500),
     ] {
         for policy in [RefundPolicy::Full, RefundPolicy::None] {
             let task = queued(policy)
@@ -91,7 +91,10 @@ fn a_pipeline_that_took_the_task_and_failed_refunds_by_its_policy() {
 fn retries_back_off_and_run_out_with_a_refund_whatever_the_policy() {
     for answer in [
         http(429, ""),
+        http(502, ""),
         http(503, ""),
+        http(504, ""),
+        http(521, ""),
         Answer::Unreachable("refused".into()),
     ] {
         let mut task = sending().answered(1, &answer, at(0)).unwrap().task;
@@ -114,6 +117,32 @@ fn retries_back_off_and_run_out_with_a_refund_whatever_the_policy() {
             (TaskVerdict::Failed, 429 | 503, true)
         ));
     }
+}
+
+#[test]
+fn silence_does_not_show_that_the_pipeline_took_the_task() {
+    let task = sending()
+        .answered(1, &Answer::Silent("slow".into()), at(20))
+        .unwrap()
+        .task;
+    assert_eq!(ending(&task), (TaskVerdict::Failed, 500, true));
+}
+
+#[test]
+fn deactivation_refunds_a_task_that_waits_and_leaves_one_that_the_pipeline_has() {
+    let after = |status| {
+        sending()
+            .answered(1, &http(status, ""), at(0))
+            .unwrap()
+            .task
+    };
+    for waiting in [queued(RefundPolicy::None), after(429)] {
+        let task = waiting.withdrawn(2, at(0)).unwrap().task;
+        assert_eq!(ending(&task), (TaskVerdict::Failed, 503, true));
+    }
+    assert!(sending().withdrawn(2, at(44)).is_none());
+    assert!(after(202).withdrawn(2, at(3599)).is_none());
+    assert!(after(202).withdrawn(2, at(3600)).unwrap().ends);
 }
 
 #[test]

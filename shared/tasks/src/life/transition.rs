@@ -55,7 +55,7 @@ impl Payload {
                     Self::error(format!("the pipeline cannot be reached: {cause}")),
                 );
             }
-            Answer::Broken(cause) => {
+            Answer::Silent(cause) | Answer::Broken(cause) => {
                 return (500, Self::error(format!("the pipeline failed: {cause}")));
             }
             Answer::Http { status, body, .. } => (
@@ -90,7 +90,8 @@ impl Payload {
                     format!("the pipeline's answer is not JSON: {error}"),
                 ),
             },
-            202 | 400 | 429 | 500 | 503 => (status, quoted),
+            _ if answer.is_absence() => (503, quoted),
+            202 | 400 | 429 | 500 => (status, quoted),
             300..400 => faulted(
                 quoted,
                 "the pipeline redirected, and redirects are not followed".into(),
@@ -213,7 +214,7 @@ impl Transition {
     fn log(mut self, direction: Direction, status_code: u16, payload: Json) -> Self {
         let progress = &mut self.task.progress;
         self.logs.push(RoutingLog {
-            id: format!("log_{}{:02}", hex::encode(self.task.id.0), progress.logs),
+            id: self.task.id.log(progress.logs),
             task_id: self.task.id,
             direction,
             payload,
