@@ -181,7 +181,7 @@ Resources:
     Condition: HasTasks
     Properties:
       AlarmName: !Sub superdispatch-${Environment}-payment-checks
-      AlarmDescription: The chain's node cannot be reached. See docs/alarms.md.
+      AlarmDescription: The chain's node cannot be reached, or x402 payments are not being settled. See docs/alarms.md.
       Namespace: SuperDispatch
       MetricName: PaymentChecksFailed
       Dimensions: *environment

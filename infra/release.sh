@@ -32,6 +32,8 @@ need_settings_and_secrets() {
   local required=(SUPERPIPELINE_URL ORG_PLANE_URL AGENTPOD_URL)
   local secrets=(service-credential relay-secret operator-token-sha256)
   [[ -z ${settings[SUPERDISPATCH_TASKS_CHAIN_ID]} ]] || required+=(SUPERDISPATCH_TASKS_TOKENS) secrets+=(tasks-rpc-url)
+  [[ -z ${settings[SUPERDISPATCH_TASKS_FACILITATOR_URL]} ]] ||
+    required+=(SUPERDISPATCH_TASKS_TOKEN_NAME SUPERDISPATCH_TASKS_TOKEN_VERSION) secrets+=(tasks-facilitator-key)
   [[ ${settings[SUPERDISPATCH_SWEEP_SECONDS]} =~ ^[1-9][0-9]{0,3}$ ]] ||
     fail "SUPERDISPATCH_SWEEP_SECONDS is not a whole number from 5 to 3600"
   for name in "${required[@]}"; do [[ -n ${settings[$name]} ]] || missing+=("setting $name"); done

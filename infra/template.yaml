@@ -57,6 +57,9 @@ Parameters:
   TasksTokens: *optional
   TasksConfirmations: *optional
   TasksAnswerSeconds: *optional
+  TasksFacilitatorUrl: *optional
+  TasksTokenName: *optional
+  TasksTokenVersion: *optional
 
 Conditions:
   IsProd: !Equals [!Ref Environment, prod]
@@ -691,6 +694,10 @@ Resources:
           SUPERDISPATCH_TASKS_TOKENS: !Ref TasksTokens
           SUPERDISPATCH_TASKS_CONFIRMATIONS: !Ref TasksConfirmations
           SUPERDISPATCH_TASKS_ANSWER_SECONDS: !Ref TasksAnswerSeconds
+          SUPERDISPATCH_TASKS_FACILITATOR_URL: !Ref TasksFacilitatorUrl
+          SUPERDISPATCH_TASKS_FACILITATOR_KEY_SECRET_ID: !Sub superdispatch/${Environment}/tasks-facilitator-key
+          SUPERDISPATCH_TASKS_TOKEN_NAME: !Ref TasksTokenName
+          SUPERDISPATCH_TASKS_TOKEN_VERSION: !Ref TasksTokenVersion
   TaskApiLogs:
     Type: AWS::Logs::LogGroup
     Condition: HasTasks
@@ -715,6 +722,12 @@ Resources:
                 Resource: !Sub
                   - arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${Name}-??????
                   - Name: !Sub superdispatch/${Environment}/tasks-rpc-url
+              - &read-facilitator-key
+                Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub
+                  - arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${Name}-??????
+                  - Name: !Sub superdispatch/${Environment}/tasks-facilitator-key
               - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt TaskQueue.Arn}
               - Effect: Allow
                 Action:
@@ -778,6 +791,7 @@ Resources:
             Statement:
               - {Effect: Allow, Action: *log, Resource: !GetAtt TaskDispatchLogs.Arn}
               - *read-rpc-url
+              - *read-facilitator-key
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: *table-arn

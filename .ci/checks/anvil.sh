@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Pays for tasks with real ERC-20 transfers on anvil, then crashes paid tasks under more seeds.
+# Pays for tasks on anvil, by citing transfers and with a stock x402 client, then crashes paid tasks under more seeds.
 source .ci/lib.sh
 
 tools=$tools/anvil
@@ -14,5 +14,6 @@ tools_ready
 
 # The binary itself: killing npm's launcher would leave it running.
 binaries=("$tools"/node_modules/@foundry-rs/anvil-*/bin/anvil)
-export ANVIL=${binaries[0]} TOKEN_BYTECODE=$tools/build/Token_sol_Token.bin
-e2e --ignored paid::anvil paid::crashes
+export NODE_TOOLS=$tools ANVIL=${binaries[0]} TOKEN_BYTECODE=$tools/build/Token_sol_Token.bin
+# Most of these wait for blocks or for the embedded servers, so they all run at once.
+e2e --ignored --test-threads 5 paid::anvil paid::stock_client paid::crashes paid::settling

@@ -105,7 +105,7 @@ async fn show(State(api): State<Api>, _: SignedIn, id: Answer<Id<TaskId>>) -> Re
             ]))
             (panel("Request", html! {
                 @for paragraph in task.description.lines() { p { (paragraph) } }
-                (aside(html! { "Paid by " code { (task.payer_id) } " in " code { (task.transaction_hash) } }))
+                (aside(html! { "Paid by " code { (task.payer_id) } @if let Some(hash) = task.transaction_hash { " in " code { (hash) } } }))
             }))
             (panel("Round trip", timeline(task.logs.iter().map(|log| (tone(log), log.timestamp, step(log))))))
         };

@@ -1,21 +1,20 @@
-//! Tasks: funding one, reading it, and its pipeline's callback.
+//! Tasks: reading them, and a pipeline's callback.
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
 use extract::{Id, JsonBody, Query};
 use serde::{Deserialize, Serialize};
-use tasks::{Cursor, Dispatch, Listing, Report, ResultReceipt, Status, Task, TaskId};
+use tasks::{Cursor, Listing, Report, ResultReceipt, Status, Task, TaskId};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::caller::{Bearer, Caller};
+use crate::caller::{Bearer, Caller, Party};
 use crate::{Answer, Api, Refusal};
 
 pub fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
-        .routes(routes!(submit_task, list_tasks))
+        .routes(routes!(list_tasks))
         .routes(routes!(show_task))
         .routes(routes!(end_task))
 }
@@ -40,29 +39,6 @@ struct TaskFilter {
     status: Option<Status>,
 }
 
-/// Fund a task, which is then pushed to its pipeline.
-#[utoipa::path(post, path = "/v1/tasks", tag = "paid tasks", security(("bearer" = [])), request_body = Dispatch,
-    params(("Idempotency-Key" = Option<String>, Header, description = "The same key gives the same task, for ever.")),
-    responses(
-        (status = 202, body = OneTask),
-        (status = 400, body = Refusal, description = "A wrong parameter, which `field` names."),
-        (status = 402, body = Refusal, description = "The payment is not verified, or the balance is too low."),
-        (status = 409, body = Refusal, description = "The key was used with another body."),
-        (status = 503, body = Refusal, description = "The node or the store cannot be reached. Do not pay again."),
-        (status = "default", body = Refusal)))]
-async fn submit_task(
-    State(api): State<Api>,
-    Caller(caller): Caller,
-    headers: HeaderMap,
-    JsonBody(dispatch): JsonBody<Dispatch>,
-) -> Answer<(StatusCode, Json<OneTask>)> {
-    let key = headers
-        .get("idempotency-key")
-        .map(|key| String::from_utf8_lossy(key.as_bytes()));
-    let task = api.tasks.submit(&caller, dispatch, key.as_deref()).await?;
-    Ok((StatusCode::ACCEPTED, Json(OneTask { task })))
-}
-
 /// List the tasks that one paid for or was asked to do, newest first.
 #[utoipa::path(get, path = "/v1/tasks", tag = "paid tasks", security(("bearer" = [])), params(TaskFilter, Listing),
     responses((status = 200, body = TaskPage), (status = "default", body = Refusal)))]
@@ -79,17 +55,19 @@ async fn list_tasks(
     }))
 }
 
-/// Show a task, with its round trip.
+/// Show a task, with its round trip. The token that an x402 payment was answered with works too.
 #[utoipa::path(get, path = "/v1/tasks/{id}", tag = "paid tasks", security(("bearer" = [])),
     params(("id" = String, Path)), responses((status = 200, body = OneTask), (status = "default", body = Refusal)))]
 async fn show_task(
     State(api): State<Api>,
-    Caller(caller): Caller,
+    party: Party,
     Id(id): Id<TaskId>,
 ) -> Answer<Json<OneTask>> {
-    Ok(Json(OneTask {
-        task: api.tasks.task(&caller, id).await?,
-    }))
+    let task = match party {
+        Party::Viewer(viewer) => api.tasks.task(&viewer, id).await?,
+        Party::Holder(pass) => api.tasks.task_by_pass(&pass, id).await?,
+    };
+    Ok(Json(OneTask { task }))
 }
 
 /// End a task. The bearer token is the task's own `callbackToken`. The first result wins.

@@ -7,10 +7,12 @@ mod caller;
 mod console;
 mod funded;
 mod ledger;
+mod limit;
 mod logs;
 mod pipelines;
 mod refusal;
 mod state;
+mod submit;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +26,7 @@ use tasks::TaskError;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::limit::RateLimit;
 use self::refusal::Refusal;
 pub use self::state::TaskApi;
 use self::state::{Answer, Api};
@@ -46,6 +49,7 @@ fn documented_routes() -> OpenApiRouter<Api> {
     [
         accounts::routes(),
         pipelines::routes(),
+        submit::routes(),
         funded::routes(),
         logs::routes(),
         ledger::routes(),

@@ -1,11 +1,13 @@
 //! How a request is turned down.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use extract::BadInput;
 use serde::Serialize;
-use tasks::{PaymentTerms, TaskError};
+use tasks::{PaymentRequired, PaymentTerms, TaskError};
 use utoipa::ToSchema;
 
 /// Why a request was not carried out.
@@ -25,6 +27,11 @@ pub struct Refusal {
     /// With 402, unless the payer need only wait: what to pay, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     payment: Option<Box<PaymentTerms>>,
+    /// With the 402 `payment-required`: what the header `PAYMENT-REQUIRED` holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    x402: Option<Box<PaymentRequired>>,
+    #[serde(skip)]
+    retry_after_seconds: Option<u16>,
 }
 
 impl Refusal {
@@ -35,6 +42,18 @@ impl Refusal {
             field: None,
             cause: None,
             payment: None,
+            x402: None,
+            retry_after_seconds: None,
+        }
+    }
+
+    pub fn rate_limited(wait: Duration) -> Self {
+        Self {
+            retry_after_seconds: u16::try_from(wait.as_secs() + 1).ok(),
+            ..Self::plain(
+                StatusCode::TOO_MANY_REQUESTS,
+                "too many requests without a token: try again in a few seconds",
+            )
         }
     }
 }
@@ -52,6 +71,11 @@ impl From<TaskError> for Refusal {
             TaskError::Unpaid(cause, terms) => Self {
                 payment: (!cause.is_passing()).then_some(terms),
                 cause: Some(cause.into()),
+                ..with(StatusCode::PAYMENT_REQUIRED)
+            },
+            TaskError::PaymentRequired(terms) => Self {
+                cause: Some("payment-required"),
+                x402: Some(terms),
                 ..with(StatusCode::PAYMENT_REQUIRED)
             },
             TaskError::Forbidden(_) => with(StatusCode::FORBIDDEN),
@@ -89,7 +113,20 @@ impl From<BadInput> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut answer = (self.status, Json(&self)).into_response();
+        let terms = self
+            .x402
+            .as_ref()
+            .map(|terms| (PaymentRequired::HEADER, terms.header_value()));
+        let wait = self
+            .retry_after_seconds
+            .map(|seconds| (header::RETRY_AFTER, seconds));
+        let mut answer = (
+            self.status,
+            AppendHeaders(terms),
+            AppendHeaders(wait),
+            Json(&self),
+        )
+            .into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             answer
                 .headers_mut()

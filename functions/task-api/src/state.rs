@@ -5,7 +5,7 @@ use std::sync::Arc;
 use effects::Secret;
 use tasks::Tasks;
 
-use crate::Refusal;
+use crate::{RateLimit, Refusal};
 
 /// What the routes need.
 #[derive(Debug)]
@@ -14,6 +14,16 @@ pub struct TaskApi {
     pub tasks: Tasks,
     /// The SHA-256 of the operator's token.
     pub root_token_hash: Secret,
+    /// Where payers reach this API.
+    pub public_url: String,
+    /// The limit on requests without a token.
+    pub anonymous: RateLimit,
+}
+
+impl TaskApi {
+    pub(crate) fn url(&self) -> &str {
+        self.public_url.trim_end_matches('/')
+    }
 }
 
 impl extract::Accepts for TaskApi {

@@ -3,13 +3,16 @@
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
-use axum::Router;
+use axum::{Router, http};
 use effects::Effects;
 use serde::Deserialize;
 use serde_json::json;
 use settings::Environment;
-use sim::paid::{Erc20Transfer, SamplePipeline, SimChain};
-use tasks::{AccountWithToken, Balance, LedgerEntry, RegisteredPipeline};
+use sim::paid::{
+    Erc20Transfer, SamplePipeline, SimChain, SimFacilitator, SimWallet, decode_header,
+    encode_header,
+};
+use tasks::{AccountWithToken, Balance, LedgerEntry, PipelineId, RegisteredPipeline, Task};
 use tokio::net::TcpListener;
 
 use crate::client::{Client, Method};
@@ -21,6 +24,7 @@ const CONFIRMATIONS: usize = 3;
 const FND: &str = "0xf4d0000000000000000000000000000000000001";
 const PAYER_WALLET: &str = "0x1111111111111111111111111111111111111111";
 const OWNER_WALLET: &str = "0x2222222222222222222222222222222222222222";
+const VISITOR: SimWallet = SimWallet("0x3333333333333333333333333333333333333333");
 const PRICE: &str = "2.5";
 const PAID_FND: u128 = 20;
 const WORK: [(&str, &str, &str); 4] = [
@@ -42,8 +46,10 @@ const WORK: [(&str, &str, &str); 4] = [
     ),
 ];
 
-/// The chain and the pipeline, each on its own port.
+/// The chain, the facilitator and the pipeline, each on its own port.
 pub struct Marketplace {
+    effects: Effects,
+    facilitator_url: String,
     chain: SimChain,
     node_url: String,
     pipeline: SamplePipeline,
@@ -70,6 +76,8 @@ impl Marketplace {
             listen(pipeline.router()).await?,
         );
         Ok(Self {
+            effects: effects.clone(),
+            facilitator_url: listen(SimFacilitator::new(&chain).router()).await?,
             chain,
             node_url,
             pipeline,
@@ -87,10 +95,63 @@ impl Marketplace {
                 "SUPERDISPATCH_TASKS_CONFIRMATIONS",
                 CONFIRMATIONS.to_string(),
             )
+            .with("SUPERDISPATCH_TASKS_FACILITATOR_URL", &self.facilitator_url)
+            .with("SUPERDISPATCH_TASKS_TOKEN_NAME", "Demo FND")
+            .with("SUPERDISPATCH_TASKS_TOKEN_VERSION", "1")
             .with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on")
     }
 
-    /// Takes four tasks through the dispatcher at `url`, and prints what the API says of them.
+    /// Pays for a task by x402, as a client does that has a wallet and no account.
+    async fn pay_by_x402(&self, url: &str, pipeline: PipelineId) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Paid {
+            task: Task,
+            token: String,
+        }
+        let order = json!({"pipelineId": pipeline, "role": "observer", "title": "Pay by x402", "description": "No account is needed"});
+        let post = async |request: http::request::Builder| {
+            let request = request.method("POST").uri(format!("{url}/v1/tasks"));
+            anyhow::Ok(
+                self.effects
+                    .http
+                    .send(request.body(order.to_string().into())?)
+                    .await?,
+            )
+        };
+        let header = |answer: &effects::Response, name: &str| {
+            let message = answer
+                .headers()
+                .get(name)
+                .and_then(|value| decode_header(value.as_bytes()));
+            message.with_context(|| format!("the answer {} has no {name}", answer.status()))
+        };
+
+        let asked = post(http::Request::builder()).await?;
+        let terms = header(&asked, "payment-required")?;
+        print(&format!(
+            "\nA wallet with no account asks for a task, and gets {} with the terms of x402.",
+            asked.status()
+        ))?;
+        let payment = VISITOR.pay(&terms, self.effects.clock.now(), &self.effects.chance);
+        let payment = encode_header(&payment.context("the terms cannot be paid")?);
+        let paid = post(http::Request::builder().header("payment-signature", payment)).await?;
+        let receipt = header(&paid, "payment-response")?;
+        let Paid { task, token } = serde_json::from_slice(paid.body())?;
+        print(&format!(
+            "It signs for {} FND and asks again: {}, with a token for this task and the receipt of {}.",
+            task.amount_fnd,
+            paid.status(),
+            receipt["transaction"].as_str().unwrap_or_default()
+        ))?;
+        self.chain.grow(CONFIRMATIONS - 1);
+        let ended = until_ended(&Client::local(url, &token)?, task.id).await?;
+        print(&format!(
+            "Once that is confirmed, the task runs.\n\n{}",
+            describe(ended.json()?)
+        ))
+    }
+
+    /// Takes five tasks through the dispatcher at `url`, and prints what the API says of them.
     pub async fn trade(&self, url: &str, root_token: &str) -> Result<()> {
         print("A real dispatcher, with a sample pipeline and a simulated chain behind JSON-RPC.")?;
         print(
@@ -115,6 +176,7 @@ impl Marketplace {
             "endpoint": self.endpoint,
             "paymentAddress": OWNER_WALLET,
             "pricePerTask": PRICE,
+            "isPublished": true,
         });
         let registered = owner
             .request(Method::POST, "/v1/pipelines")
@@ -165,6 +227,8 @@ impl Marketplace {
                 describe(until_ended(&payer, task.id).await?.json()?)
             ))?;
         }
+
+        self.pay_by_x402(url, pipeline.id).await?;
 
         #[derive(Deserialize)]
         struct Books {

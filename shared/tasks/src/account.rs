@@ -1,6 +1,6 @@
 //! Accounts, their tokens, and who is asking.
 
-use aws::{Item, Key, Write};
+use aws::{AwsError, Item, Key, Write};
 use effects::{Secret, SecretUnread, Time};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ pub enum Viewer {
 }
 
 impl Viewer {
-    pub(crate) fn as_account(&self) -> Result<&Account, TaskError> {
+    pub fn as_account(&self) -> Result<&Account, TaskError> {
         match self {
             Self::Account(account) => Ok(account),
             Self::Operator => Err(TaskError::Forbidden(
@@ -87,6 +87,10 @@ fn key(id: AccountId) -> Key {
     Key::new(id.to_string(), "account")
 }
 
+fn wallet_key(wallet: Address) -> Key {
+    Key::new(format!("wallet#{wallet}"), "account")
+}
+
 fn account_item(account: &Account, token: &Credential) -> Item {
     item(&key(account.id), account)
         .with(TOKEN_DIGEST, digest(token.expose()))
@@ -110,7 +114,7 @@ impl Tasks {
         let Some(id) = claimed_account(token) else {
             let known = is_operator(token, operator_digest).await;
             let known =
-                known.map_err(|error| aws::AwsError::new("check the operator's token", error))?;
+                known.map_err(|error| AwsError::new("check the operator's token", error))?;
             return known
                 .then_some(Viewer::Operator)
                 .ok_or(TaskError::Unauthorized);
@@ -143,6 +147,30 @@ impl Tasks {
                 "the zero address is nobody's wallet",
             ));
         }
+        self.open_account(name, wallet_address)
+            .await?
+            .map_err(|holder| {
+                TaskError::Conflict(format!(
+                    "wallet {wallet_address} already belongs to {holder}"
+                ))
+            })
+    }
+
+    /// The account of a wallet that has signed a payment. If it has none, it gets one whose token nobody is shown.
+    pub(crate) async fn account_of_wallet(&self, wallet: Address) -> Result<AccountId, AwsError> {
+        if let Some(holder) = self.record(&wallet_key(wallet)).await? {
+            return Ok(holder);
+        }
+        let opened = self.open_account("x402 payer".into(), wallet).await?;
+        Ok(opened.map_or_else(|holder| holder, |new| new.account.id))
+    }
+
+    /// A new account, or else the one that has the wallet.
+    async fn open_account(
+        &self,
+        name: String,
+        wallet_address: Address,
+    ) -> Result<Result<AccountWithToken, AccountId>, AwsError> {
         let id = AccountId(self.chance.draw());
         let account = Account {
             id,
@@ -151,25 +179,21 @@ impl Tasks {
             created_at: self.clock.now(),
         };
         let token = Credential::for_account(id, &self.chance);
-        let wallet = Key::new(format!("wallet#{wallet_address}"), "account");
+        let wallet = wallet_key(wallet_address);
         let writes = vec![
             Write::put(item(&wallet, &id)).only_if_absent(),
             Write::put(account_item(&account, &token)),
         ];
         if !self.table.transact(writes).await?.is_applied()
-            && let Some(holder) = self
-                .record::<AccountId>(&wallet)
-                .await?
-                .filter(|holder| *holder != id)
+            && let Some(holder) = self.record::<AccountId>(&wallet).await?
+            && holder != id
         {
-            return Err(TaskError::Conflict(format!(
-                "wallet {wallet_address} already belongs to {holder}"
-            )));
+            return Ok(Err(holder));
         }
-        Ok(AccountWithToken {
+        Ok(Ok(AccountWithToken {
             account,
             token: token.expose().to_owned(),
-        })
+        }))
     }
 
     /// Gives an account a new token, which revokes its old one.

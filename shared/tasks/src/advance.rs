@@ -5,6 +5,7 @@ use std::time::Duration;
 use aws::{AwsError, Consistency, Item, Query};
 use effects::Time;
 use futures::future::try_join_all;
+use itertools::iproduct;
 use serde::{Deserialize, Serialize};
 use settings::Unit;
 use utoipa::ToSchema;
@@ -12,6 +13,7 @@ use utoipa::ToSchema;
 use crate::life::{Phase, TaskRecord, Transition};
 use crate::table::{BODY, Kind, OWED, RACES, SHARDS, sortable};
 use crate::token::{digest, has_digest};
+use crate::x402::task_of;
 use crate::{Dispatch, Listing, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
 
 /// How many overdue tasks of each shard one check queues. The next check takes the rest.
@@ -25,7 +27,7 @@ const MAX_DELAY: Duration = Duration::from_mins(15);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Message {
-    /// Something may have fallen due for this task.
+    /// Something may have fallen due for this task, or for its x402 payment.
     Advance(TaskId),
     /// This pipeline is new, or could not be reached.
     Sync(PipelineId),
@@ -72,7 +74,10 @@ impl Tasks {
 
     async fn advance(&self, id: TaskId, public_url: &str) -> Result<(), TaskError> {
         let worker = self.chance.draw();
-        let read = self.task_record(id).await?;
+        let read = match self.task_record(id).await {
+            Err(TaskError::NotFound) => return self.confirm(id).await,
+            read => read?,
+        };
         let pipeline = self.pipeline_record(read.parties.pipeline).await?;
         let pipeline = pipeline.ok_or(TaskError::NotFound)?;
         let event = if pipeline.shown.is_active {
@@ -140,20 +145,22 @@ impl Tasks {
         })
     }
 
-    /// Queues every task that is overdue: its message was lost, its worker died, or its deadline has passed.
+    /// Queues each task and payment that is overdue: its message was lost, its worker died, or its deadline has passed.
     pub async fn requeue_overdue(&self) -> Result<usize, AwsError> {
         let now = sortable(self.clock.now());
-        let overdue = |shard| {
-            Query::index(OWED, Kind::Tasks.partition(shard))
+        let overdue = |(kind, shard): (Kind, u8)| {
+            Query::index(OWED, kind.partition(shard))
                 .between("0", &now)
                 .limit(MAX_OVERDUE)
         };
-        let queries: Vec<_> = (0..SHARDS).map(overdue).collect();
+        let queries: Vec<_> = iproduct!([Kind::Tasks, Kind::Payments], 0..SHARDS)
+            .map(overdue)
+            .collect();
         let found = try_join_all(queries.iter().map(|query| self.table.query(query))).await?;
         let ids = found
             .iter()
             .flatten()
-            .filter_map(|item| item.key().partition.parse().ok());
+            .filter_map(|item| task_of(&item.key()));
         let messages: Vec<_> = ids
             .map(|id| (Message::Advance(id), Duration::ZERO))
             .collect();

@@ -43,6 +43,11 @@ impl Amount {
         Self::bounded(count.checked_mul(10u128.pow(DECIMALS.checked_sub(decimals)?))?)
     }
 
+    /// How many of a token's smallest units cover this, if the token has `decimals`.
+    pub(crate) fn token_units(self, decimals: u32) -> u128 {
+        self.0.div_ceil(10u128.pow(DECIMALS - decimals))
+    }
+
     fn bounded(units: u128) -> Option<Self> {
         (units < 10u128.pow(MAX_DIGITS)).then_some(Self(units))
     }
@@ -245,6 +250,7 @@ mod tests {
         fn token_units_keep_their_value(count: u64, decimals in 0..=18u32) {
             let written = format!("{count}e-{decimals}").parse().ok();
             prop_assert_eq!(Amount::from_token_units(count.into(), decimals), written);
+            prop_assert_eq!(written.unwrap().token_units(decimals), u128::from(count));
         }
     }
 }

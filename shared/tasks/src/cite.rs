@@ -11,7 +11,7 @@ use crate::order::Draft;
 use crate::table::item;
 use crate::text::Text;
 use crate::token::digest;
-use crate::{Account, Dispatch, Task, TaskError, TaskId, Tasks, Viewer};
+use crate::{Account, Dispatch, Order, Task, TaskError, TaskId, Tasks, Viewer};
 
 pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
 
@@ -19,7 +19,6 @@ pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
 #[derive(Serialize, Deserialize)]
 struct KeyUse {
     task: TaskId,
-    /// Of the parsed parameters, so that another spelling is the same request.
     digest: String,
 }
 
@@ -133,13 +132,11 @@ fn key_use(
     dispatch: &Dispatch,
 ) -> Result<(Key, KeyUse), TaskError> {
     Text::Line.check(KEY_HEADER, key)?;
-    let parameters = serde_json::to_string(dispatch)
-        .expect("a dispatch has string keys and no failing serialiser");
     Ok((
         Key::new(format!("key#{}#{}", payer.id, digest(key)), "use"),
         KeyUse {
             task,
-            digest: digest(&parameters),
+            digest: Order::from(dispatch.clone()).digest(),
         },
     ))
 }

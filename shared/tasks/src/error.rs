@@ -2,7 +2,7 @@
 
 use aws::AwsError;
 
-use crate::{PaymentTerms, Unpaid};
+use crate::{PaymentRequired, PaymentTerms, Unpaid};
 
 /// A refusal or a fault. Each variant has one HTTP status.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,9 @@ pub enum TaskError {
     /// 402.
     #[error("{0}")]
     Unpaid(Unpaid, Box<PaymentTerms>),
+    /// 402, with the terms of x402. A client that gets them pays.
+    #[error("{}", .0.error)]
+    PaymentRequired(Box<PaymentRequired>),
     /// 403.
     #[error("{0}")]
     Forbidden(&'static str),

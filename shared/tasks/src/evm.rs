@@ -87,6 +87,12 @@ impl Word {
         Self(Keccak256::digest(data).into())
     }
 
+    fn widened(value: &[u8]) -> Self {
+        let mut word = [0; 32];
+        word[32 - value.len()..].copy_from_slice(value);
+        Self(word)
+    }
+
     /// Its last `N` bytes, if the rest are zero.
     fn narrowed<const N: usize>(self) -> Option<[u8; N]> {
         let (padding, value) = self.0.split_last_chunk()?;
@@ -101,6 +107,76 @@ impl Word {
         self.narrowed().map(u128::from_be_bytes)
     }
 }
+
+impl From<u128> for Word {
+    fn from(number: u128) -> Self {
+        Self::widened(&number.to_be_bytes())
+    }
+}
+
+impl From<Address> for Word {
+    fn from(address: Address) -> Self {
+        Self::widened(&address.0)
+    }
+}
+
+/// A whole number that travels as a string of decimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Decimal(pub u128);
+
+impl FromStr for Decimal {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse()
+            .map(Self)
+            .map_err(|_| "not a whole number below 2^128")
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+crate::text::as_text!(Decimal);
+
+/// A key's signature, which is 65 bytes, or whatever a smart account takes for one.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Signature(pub Vec<u8>);
+
+impl Signature {
+    /// A key's signature, in the parts and the order in which contracts take it.
+    pub(crate) fn v_r_s(&self) -> Option<[Word; 3]> {
+        let (&[r, s], &[v]) = self.0.as_chunks() else {
+            return None;
+        };
+        // Some wallets give v as 0 or 1.
+        let v = if v < 27 { v + 27 } else { v };
+        Some([u128::from(v).into(), Word(r), Word(s)])
+    }
+}
+
+impl FromStr for Signature {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::decode(digits_of(text))
+            .map(Self)
+            .map_err(|_| "not a signature: write 0x and hex digits")
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "0x{}", hex::encode(&self.0))
+    }
+}
+
+crate::text::as_text!(Signature);
 
 #[cfg(test)]
 mod tests {

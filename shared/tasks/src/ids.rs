@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub(crate) const ID_DIGITS: usize = 24;
 
@@ -49,6 +50,12 @@ id!(
 );
 
 impl TaskId {
+    /// The id of the one task that `source` may fund.
+    pub(crate) fn derived(source: &str) -> Self {
+        let hash = Sha256::digest(source);
+        Self(std::array::from_fn(|position| hash[position]))
+    }
+
     /// The id of the task's log with this number. The first is 0.
     pub(crate) fn log(self, number: u32) -> String {
         format!("log_{}{number:02}", hex::encode(self.0))

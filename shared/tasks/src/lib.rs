@@ -29,6 +29,7 @@ mod table;
 mod task;
 mod text;
 mod token;
+mod x402;
 
 use ::settings::Metrics;
 use aws::{Queue, Table};
@@ -46,10 +47,16 @@ pub use ids::{AccountId, PipelineId, TaskId};
 pub use insights::{Durations, Insights, RoleInsights};
 pub use ledger::{Balance, EntryKind, LedgerEntry};
 pub use list::{Cursor, Listing, LogFilter, Page};
+pub use order::Order;
 pub use pipeline::{NewPipeline, Pipeline, PipelineChange, RefundPolicy, RegisteredPipeline, Role};
 pub use settings::{ChainSettings, DeployedSettings, PUBLIC_URL, PushSettings};
 pub use table::SCHEMA;
-pub use task::{Direction, Dispatch, Json, Report, RoutingLog, Status, Task, TaskVerdict};
+pub use task::{
+    Direction, Dispatch, Json, PaymentState, Report, RoutingLog, Status, Task, TaskVerdict,
+};
+pub use x402::{
+    Pass, PaymentReceipt, PaymentRequired, Purchase, TaskToken, WalletProof, X402Request,
+};
 
 use courier::Courier;
 

@@ -10,7 +10,7 @@ use crate::life::{Progress, TaskRecord, Transition};
 use crate::pipeline::PipelineRecord;
 use crate::table::Parties;
 use crate::text::Text;
-use crate::token::Credential;
+use crate::token::{Credential, digest};
 use crate::{
     AccountId, Amount, Dispatch, Pipeline, PipelineId, RefundPolicy, Role, TaskError, TaskId,
     TransactionHash,
@@ -78,6 +78,21 @@ impl Order {
         Ok(amount)
     }
 
+    /// The order as one that cites the transfer `hash`.
+    pub fn citing(self, hash: TransactionHash) -> Result<Dispatch, TaskError> {
+        let missing = || TaskError::invalid("amountFnd", "is required beside transactionHash");
+        let amount = self.amount_fnd.ok_or_else(missing)?;
+        Ok(self.paid_with(amount, hash))
+    }
+
+    /// Of the parsed order, so that another spelling is the same request.
+    pub(crate) fn digest(&self) -> String {
+        digest(
+            &serde_json::to_string(self)
+                .expect("an order has string keys and no failing serialiser"),
+        )
+    }
+
     fn paid_with(self, amount_fnd: Amount, transaction_hash: TransactionHash) -> Dispatch {
         Dispatch {
             pipeline_id: self.pipeline_id,
@@ -139,5 +154,21 @@ impl Draft {
             progress: Progress::default(),
         };
         task.funded()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_of_a_citing_order_is_the_one_that_stored_idempotency_keys_have() {
+        let stored = format!(
+            r#"{{"pipelineId":"pip_{}","role":"auditor","title":"Audit","description":"","amountFnd":2.5,"transactionHash":"0x{}"}}"#,
+            "1".repeat(24),
+            "2".repeat(64)
+        );
+        let order: Order = serde_json::from_str(&stored).unwrap();
+        assert_eq!(order.digest(), digest(&stored));
     }
 }

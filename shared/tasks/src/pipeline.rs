@@ -72,6 +72,9 @@ pub struct Pipeline {
     pub price_per_task: Amount,
     /// Whether it takes new tasks.
     pub is_active: bool,
+    /// Whether anyone may see its terms and pay it by x402, without an account.
+    #[serde(default)]
+    pub is_published: bool,
     /// How many tasks it has completed.
     pub task_count: u64,
     /// What a failed task is refunded.
@@ -107,6 +110,9 @@ pub struct NewPipeline {
     pub price_per_task: Amount,
     /// Whether it takes tasks at once. The default is true.
     pub is_active: Option<bool>,
+    /// Whether anyone may pay it by x402, without an account. The default is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_published: Option<bool>,
     /// What a failed task is refunded. The default is `full`.
     pub refund_policy: Option<RefundPolicy>,
     /// How long a task may take: from 1 second to 7 days. The default is an hour.
@@ -131,6 +137,9 @@ pub struct PipelineChange {
     pub price_per_task: Option<Amount>,
     /// Whether it is sent tasks. Deactivating it refunds those that wait.
     pub is_active: Option<bool>,
+    /// Whether anyone may pay it by x402, without an account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_published: Option<bool>,
     /// A new policy.
     pub refund_policy: Option<RefundPolicy>,
     /// A new deadline.
@@ -217,6 +226,7 @@ impl Pipeline {
             endpoint: change.endpoint.unwrap_or(self.endpoint),
             price_per_task: change.price_per_task.unwrap_or(self.price_per_task),
             is_active: change.is_active.unwrap_or(self.is_active),
+            is_published: change.is_published.unwrap_or(self.is_published),
             refund_policy: change.refund_policy.unwrap_or(self.refund_policy),
             deadline_seconds: change.deadline_seconds.unwrap_or(self.deadline_seconds),
             ..self
@@ -292,6 +302,7 @@ impl Tasks {
             owner_address: owner.wallet_address,
             price_per_task: new.price_per_task,
             is_active: new.is_active.unwrap_or(true),
+            is_published: new.is_published.unwrap_or(false),
             task_count: 0,
             refund_policy: new.refund_policy.unwrap_or_default(),
             deadline_seconds: new.deadline_seconds.unwrap_or(DEFAULT_DEADLINE_SECONDS),

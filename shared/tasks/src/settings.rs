@@ -11,7 +11,7 @@ use settings::{Metrics, Reader, SecretSetting, is_http_url};
 use crate::amount::DECIMALS;
 use crate::{Chain, Reach, Tasks, Token};
 
-/// The setting that says where pipelines reach our API, to send a result.
+/// The setting that says where pipelines and payers reach our API.
 pub const PUBLIC_URL: &str = "SUPERDISPATCH_TASKS_PUBLIC_URL";
 const RPC_URL: &str = "SUPERDISPATCH_TASKS_RPC_URL";
 const TOKENS: &str = "SUPERDISPATCH_TASKS_TOKENS";
@@ -30,6 +30,33 @@ pub struct ChainSettings {
     pub tokens: Vec<Token>,
     /// How many blocks, its own included, a transfer needs before it is credited.
     pub confirmations: u32,
+    pub(crate) x402: Option<X402Settings>,
+}
+
+/// How x402 payments are taken. They are in the first of the tokens.
+#[derive(Clone, Debug)]
+pub(crate) struct X402Settings {
+    pub facilitator_url: String,
+    pub facilitator_key: Option<SecretSetting>,
+    /// With `token_version`, that token's EIP-712 domain.
+    pub token_name: String,
+    pub token_version: String,
+}
+
+impl X402Settings {
+    fn read_if_on(reader: &mut Reader) -> Option<Self> {
+        let is_printable = |key: &str| !key.contains(char::is_control);
+        Some(Self {
+            facilitator_url: reader.url("SUPERDISPATCH_TASKS_FACILITATOR_URL")?,
+            facilitator_key: reader.secret(
+                "SUPERDISPATCH_TASKS_FACILITATOR_KEY",
+                "text on one line",
+                is_printable,
+            ),
+            token_name: reader.required("SUPERDISPATCH_TASKS_TOKEN_NAME"),
+            token_version: reader.required("SUPERDISPATCH_TASKS_TOKEN_VERSION"),
+        })
+    }
 }
 
 fn parse_tokens(text: &str) -> Option<Vec<Token>> {
@@ -78,6 +105,7 @@ impl ChainSettings {
                 .parsed(TOKENS, &expected, parse_tokens)
                 .unwrap_or_default(),
             confirmations: reader.number("SUPERDISPATCH_TASKS_CONFIRMATIONS", 1..=10_000, 12),
+            x402: X402Settings::read_if_on(reader),
         }
     }
 }

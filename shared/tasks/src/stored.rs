@@ -72,7 +72,8 @@ impl TaskRecord {
             role: self.dispatch.role,
             title: self.dispatch.title,
             description: self.dispatch.description,
-            transaction_hash: self.dispatch.transaction_hash,
+            payment: None,
+            transaction_hash: Some(self.dispatch.transaction_hash),
             amount_fnd: self.dispatch.amount_fnd,
             refunded,
             created_at: self.created_at,
@@ -122,7 +123,7 @@ impl Tasks {
     }
 
     /// A task, with its round trip.
-    pub async fn task(&self, viewer: &Viewer, id: TaskId) -> Result<Task, TaskError> {
+    pub(crate) async fn funded_task(&self, viewer: &Viewer, id: TaskId) -> Result<Task, TaskError> {
         let (task, logs) = self.task_and_logs(viewer, id).await?;
         Ok(task.shown(
             logs.iter()

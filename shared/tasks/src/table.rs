@@ -1,5 +1,7 @@
 //! The table's keys and indexes.
 
+use std::time::Duration;
+
 use aws::{Attribute, AwsError, Index, Item, Key, Schema, Write};
 use effects::Time;
 use serde::Serialize;
@@ -16,6 +18,9 @@ pub(crate) const STAMP: &str = "stamp";
 pub(crate) const SHARDS: u8 = 4;
 /// How often a write that lost a race is worked out again.
 pub(crate) const RACES: usize = 16;
+
+/// How late a queued message may be before it is taken for lost.
+pub(crate) const QUEUE_GRACE: Duration = Duration::from_secs(30);
 
 pub(crate) const BY_PAYER: Index = Index {
     name: "byPayer",
@@ -56,6 +61,8 @@ pub(crate) enum Kind {
     Entries,
     Credits,
     Reversals,
+    Payments,
+    Passes,
 }
 
 impl Kind {

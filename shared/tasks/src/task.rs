@@ -15,7 +15,7 @@ words! {
     /// Where a task stands.
     #[schema(as = TaskStatus)]
     pub enum Status {
-        /// It waits for a retry.
+        /// It waits for its x402 payment, or for a retry.
         Pending,
         /// It is on its way to the pipeline, or the pipeline is at work.
         Running,
@@ -23,6 +23,22 @@ words! {
         Completed,
         /// It has ended without one.
         Failed,
+    }
+}
+
+words! {
+    /// How far an x402 payment has come.
+    pub enum PaymentState {
+        /// It is not known to be on the chain yet.
+        Settling,
+        /// It waits for its confirmations.
+        Confirming,
+        /// It has funded its task.
+        Funded,
+        /// It was never settled, and now cannot be.
+        Unpaid,
+        /// It was settled, and went to the wallet's balance without funding this task.
+        Credited,
     }
 }
 
@@ -68,8 +84,8 @@ impl fmt::Display for Json {
     }
 }
 
-/// A task to fund.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+/// What a task asks for, and the transfer that paid for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Dispatch {
     /// The pipeline that is to do it.
@@ -98,7 +114,7 @@ pub struct Report {
     pub result: Option<Json>,
 }
 
-/// A funded task.
+/// A task.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
@@ -118,8 +134,11 @@ pub struct Task {
     pub description: String,
     /// Where it stands.
     pub status: Status,
-    /// The payment that it cited.
-    pub transaction_hash: TransactionHash,
+    /// Its x402 payment, for as long as that has not funded it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payment: Option<PaymentState>,
+    /// The transfer that paid for it. It is null only while an x402 payment is not settled.
+    pub transaction_hash: Option<TransactionHash>,
     /// What it was funded with.
     pub amount_fnd: Amount,
     /// Whether that went back to the balance.

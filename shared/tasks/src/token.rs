@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::AccountId;
 use crate::ids::ID_DIGITS;
+use crate::{AccountId, TaskId};
 
 const ACCOUNT: &str = "sdacct_";
 const CALLBACK: &str = "sdtask_";
+const PAYER: &str = "sdpaid_";
 const SIGNING: &str = "sdsign_";
 const RANDOM_BYTES: usize = 32;
 
@@ -26,6 +27,15 @@ impl Credential {
         Self(format!(
             "{ACCOUNT}{}{}",
             hex::encode(account.0),
+            chance.hex(RANDOM_BYTES)
+        ))
+    }
+
+    /// The token of a task's payer. It names its task.
+    pub(crate) fn for_payer(task: TaskId, chance: &Chance) -> Self {
+        Self(format!(
+            "{PAYER}{}{}",
+            hex::encode(task.0),
             chance.hex(RANDOM_BYTES)
         ))
     }
@@ -49,13 +59,19 @@ impl fmt::Debug for Credential {
     }
 }
 
+fn id_after(prefix: &str, token: &str) -> Option<[u8; ID_DIGITS / 2]> {
+    let digits = token.strip_prefix(prefix)?.get(..ID_DIGITS)?;
+    hex::decode(digits).ok()?.try_into().ok()
+}
+
 /// The account that `token` claims to belong to.
 pub(crate) fn claimed_account(token: &str) -> Option<AccountId> {
-    hex::decode(token.strip_prefix(ACCOUNT)?.get(..ID_DIGITS)?)
-        .ok()?
-        .try_into()
-        .ok()
-        .map(AccountId)
+    id_after(ACCOUNT, token).map(AccountId)
+}
+
+/// The task that `token` claims to have paid for.
+pub(crate) fn claimed_task(token: &str) -> Option<TaskId> {
+    id_after(PAYER, token).map(TaskId)
 }
 
 /// The SHA-256 of `text`, in hex.
@@ -74,7 +90,7 @@ pub(crate) fn has_digest(token: &str, expected: &str) -> bool {
 /// `text` without any credential of ours. A pipeline that echoes its request would otherwise hand the payer
 /// the token that ends the task.
 pub(crate) fn redact(text: &str) -> String {
-    [ACCOUNT, CALLBACK, SIGNING]
+    [ACCOUNT, CALLBACK, PAYER, SIGNING]
         .into_iter()
         .fold(text.to_owned(), |text, prefix| {
             let mut parts = text.split(prefix);

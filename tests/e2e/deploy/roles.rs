@@ -129,8 +129,12 @@ fn secrets_of(function: &str) -> &[&str] {
         "relay" => &["relay-secret"],
         "card-ready" | "sweep" | "train" => &["service-credential"],
         "api" => &["service-credential", "operator-token-sha256"],
-        "task-api" => &["tasks-rpc-url", "operator-token-sha256"],
-        "task-dispatch" => &["tasks-rpc-url"],
+        "task-api" => &[
+            "tasks-rpc-url",
+            "tasks-facilitator-key",
+            "operator-token-sha256",
+        ],
+        "task-dispatch" => &["tasks-rpc-url", "tasks-facilitator-key"],
         _ => &[],
     }
 }

@@ -11,21 +11,21 @@ use super::{
 };
 use crate::processes::eventually;
 
-const TRANSFER: &str = "a9059cbb";
+pub const TRANSFER: &str = "a9059cbb";
 const APPROVE: &str = "095ea7b3";
 const TRANSFER_FROM: &str = "23b872dd";
 
-fn setting(name: &str) -> String {
+pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is set by .ci/checks/anvil.sh"))
 }
 
-struct Anvil {
-    rpc: Caller,
+pub struct Anvil {
+    pub rpc: Caller,
     _process: Child,
 }
 
 impl Anvil {
-    async fn start(chain_id: u64) -> Self {
+    pub async fn start(chain_id: u64) -> Self {
         let mut anvil = Command::new(setting("ANVIL"));
         anvil.args([
             "--host",
@@ -69,7 +69,7 @@ impl Anvil {
         node
     }
 
-    async fn call(&self, method: &str, params: Value) -> Value {
+    pub async fn call(&self, method: &str, params: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let mut reply = self
             .rpc
@@ -97,13 +97,13 @@ impl Anvil {
     }
 
     /// A new token, of which the payer has 1,000.
-    async fn deploy(&self) -> String {
+    pub async fn deploy(&self) -> String {
         let code = std::fs::read_to_string(setting("TOKEN_BYTECODE")).unwrap();
         text(&self.transact(PAYER, None, code).await["contractAddress"])
     }
 
     /// Calls a function of `token` whose arguments are addresses and then whole tokens. Gives the hash.
-    async fn invoke(
+    pub async fn invoke(
         &self,
         from: &str,
         token: &str,

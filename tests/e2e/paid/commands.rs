@@ -121,7 +121,7 @@ async fn a_pipeline_is_registered_paid_and_looked_into_from_the_command_line() {
 }
 
 #[tokio::test]
-async fn the_demo_takes_four_tasks_through_and_refunds_the_one_that_fails() {
+async fn the_demo_takes_five_tasks_through_and_refunds_the_one_that_fails() {
     let output = command("superdispatch")
         .args(["demo", "--tasks", "--seconds", "1"])
         .output()
@@ -133,8 +133,14 @@ async fn the_demo_takes_four_tasks_through_and_refunds_the_one_that_fails() {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    assert_eq!(printed.matches("← 200 Completed").count(), 3, "{printed}");
-    for part in ["1 of 3 confirmations", "← 429", "failed, refunded", " 12.5"] {
+    assert_eq!(printed.matches("← 200 Completed").count(), 4, "{printed}");
+    for part in [
+        "1 of 3 confirmations",
+        "402 Payment Required with the terms of x402",
+        "← 429",
+        "failed, refunded",
+        " 12.5",
+    ] {
         assert!(printed.contains(part), "no {part} in {printed}");
     }
 }

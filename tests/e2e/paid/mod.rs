@@ -13,8 +13,11 @@ mod lists;
 mod owners;
 mod payments;
 mod pipeline;
+mod settling;
 mod speed;
 mod stage;
+mod stock_client;
+mod x402;
 
 use std::sync::Arc;
 
@@ -24,7 +27,7 @@ use embedded::Embedded;
 use local::{Functions, Host};
 use serde_json::{Value, json};
 use settings::Environment;
-use sim::paid::{Erc20Transfer, SimChain};
+use sim::paid::{Erc20Transfer, SimChain, SimFacilitator};
 use tokio::net::TcpListener;
 
 use self::pipeline::Scripted;
@@ -62,6 +65,14 @@ fn chain_settings(node_url: &str) -> [(&'static str, String); 4] {
     ]
 }
 
+fn x402_settings(facilitator_url: &str) -> [(&'static str, &str); 3] {
+    [
+        ("SUPERDISPATCH_TASKS_FACILITATOR_URL", facilitator_url),
+        ("SUPERDISPATCH_TASKS_TOKEN_NAME", "Test FND"),
+        ("SUPERDISPATCH_TASKS_TOKEN_VERSION", "1"),
+    ]
+}
+
 fn transfer(token: &str, from: &str, to: &str, units: u128) -> Erc20Transfer {
     Erc20Transfer {
         token: token.into(),
@@ -96,7 +107,7 @@ pub struct Reply {
     pub json: Value,
 }
 
-/// Someone with a token.
+/// Someone with a token, or with none if it is empty.
 #[derive(Clone)]
 pub struct Caller {
     url: String,
@@ -120,7 +131,10 @@ impl Caller {
         body: String,
     ) -> Reply {
         let url = format!("{}{path}", self.url);
-        let request = rig::request_as(&self.token, method, &url, headers, body);
+        let mut request = rig::request_as(&self.token, method, &url, headers, body);
+        if self.token.is_empty() {
+            request.headers_mut().remove("authorization");
+        }
         let (head, body) = self.http.send(request).await.unwrap().into_parts();
         let text = String::from_utf8(body.into()).unwrap();
         Reply {
@@ -159,6 +173,7 @@ impl Caller {
 /// A dispatcher with a payer, and an owner whose pipeline costs 1 FND a task.
 pub struct Market {
     chain: SimChain,
+    facilitator: SimFacilitator,
     script: Scripted,
     pub operator: Caller,
     payer: Caller,
@@ -178,16 +193,28 @@ impl Market {
 
     /// A market whose dispatcher reaches AWS through `cloud`.
     pub async fn open_over(cloud: Http, changed: &[(&str, &str)]) -> Self {
-        let (chain, script) = (
-            SimChain::new(CHAIN_ID, Clock::System),
-            Scripted::start().await,
-        );
+        Self::open_on(SimChain::new(CHAIN_ID, Clock::System), cloud, changed).await
+    }
+
+    async fn open_with_facilitator(cloud: Http) -> Self {
+        let chain = SimChain::new(CHAIN_ID, Clock::System);
+        let facilitator = SimFacilitator::new(&chain);
+        let url = listen(facilitator.router()).await;
+        Self {
+            facilitator,
+            ..Self::open_on(chain, cloud, &x402_settings(&url)).await
+        }
+    }
+
+    async fn open_on(chain: SimChain, cloud: Http, changed: &[(&str, &str)]) -> Self {
+        let script = Scripted::start().await;
         let operator = Self::serve(cloud, &listen(chain.router()).await, changed).await;
         let (payer, owner) = (
             operator.open_account(PAYER).await,
             operator.open_account(OWNER).await,
         );
         let mut market = Self {
+            facilitator: SimFacilitator::new(&chain),
             chain,
             script,
             operator,

@@ -10,13 +10,13 @@ use futures::future::BoxFuture;
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use settings::{Environment, Metrics};
-use sim::paid::SimChain;
+use sim::paid::{SimChain, SimFacilitator};
 use tasks::{Chain, ChainSettings, Message, PipelineId, PushSettings, Task, Tasks, Viewer};
 use tokio::sync::watch;
 use tower::ServiceExt;
 
 use super::pipeline::Scripted;
-use super::{CHAIN_ID, OWNER, PAYER, chain_settings, loopback_effects, text};
+use super::{CHAIN_ID, OWNER, PAYER, chain_settings, loopback_effects, text, x402_settings};
 use crate::rig::{AwsCall, AwsFault, Cloud};
 
 const DEADLINE_SECONDS: u32 = 400;
@@ -34,6 +34,7 @@ pub struct Stage {
     pub tasks: Tasks,
     has_struck: Arc<AtomicBool>,
     pub node: SimChain,
+    pub facilitator: SimFacilitator,
     pub script: Scripted,
     pub payer: Viewer,
     /// One that refunds in full, and one that does not.
@@ -41,7 +42,7 @@ pub struct Stage {
     pub chance: Chance,
     /// Decides which messages and callbacks come twice.
     pub repeats: Chance,
-    /// Asked about each call to AWS.
+    /// Asked about each call to AWS or to the facilitator.
     plan: Arc<Mutex<Plan>>,
     pub queue: Arc<Mutex<Vec<Message>>>,
     deaths: watch::Receiver<()>,
@@ -65,6 +66,24 @@ pub fn parsed<T: serde::de::DeserializeOwned>(json: Value) -> T {
 
 impl Stage {
     pub async fn set(seed: u64) -> Self {
+        Self::set_with(seed, &[]).await
+    }
+
+    /// A stage that takes x402, with two confirmations.
+    pub async fn selling(seed: u64) -> Self {
+        let confirmations = [("SUPERDISPATCH_TASKS_CONFIRMATIONS", "2")];
+        Self::set_with(
+            seed,
+            &[
+                &x402_settings("http://facilitator.invalid")[..],
+                &confirmations,
+            ]
+            .concat(),
+        )
+        .await
+    }
+
+    async fn set_with(seed: u64, changed: &[(&str, &str)]) -> Self {
         let (cloud, script) = (Cloud::new(), Scripted::start().await);
         let effects = Effects {
             chance: Chance::seeded(seed),
@@ -79,14 +98,21 @@ impl Stage {
         let node = SimChain::new(CHAIN_ID, effects.clock);
         let settings = Environment::from_iter(chain_settings("http://node.invalid/"));
         let settings = settings.with("SUPERDISPATCH_TASKS_ALLOW_LOOPBACK", "on");
+        let settings = changed.iter().fold(settings, |settings, (name, value)| {
+            settings.with(name, *value)
+        });
+        let plan: Arc<Mutex<Plan>> = Arc::new(Mutex::new(Box::new(|| None)));
+        let (die, deaths) = watch::channel(());
+        let facilitator = SimFacilitator::new(&node);
+        let outside = InProcess {
+            routes: node.router().merge(facilitator.router()),
+            plan: plan.clone(),
+            die: die.clone(),
+        };
         let (push, chain) = settings
             .read(|reader| (PushSettings::read(reader), ChainSettings::read(reader)))
             .unwrap();
-        let chain = Chain::new(
-            chain,
-            |setting| aws.secret(setting),
-            Arc::new(InProcess(node.router())),
-        );
+        let chain = Chain::new(chain, |setting| aws.secret(setting), Arc::new(outside));
         let tasks = Tasks::new(
             push,
             chain,
@@ -111,7 +137,7 @@ impl Stage {
             (account(PAYER).await, account(OWNER).await, Vec::new());
         for policy in ["full", "none"] {
             let new = json!({"name": policy, "roles": ["auditor"], "endpoint": script.url, "paymentAddress": OWNER,
-                "pricePerTask": 1, "refundPolicy": policy, "deadlineSeconds": DEADLINE_SECONDS});
+                "pricePerTask": 1, "isPublished": true, "refundPolicy": policy, "deadlineSeconds": DEADLINE_SECONDS});
             pipelines.push(
                 tasks
                     .register(&owner, parsed(new))
@@ -122,8 +148,7 @@ impl Stage {
             );
         }
 
-        let plan: Arc<Mutex<Plan>> = Arc::new(Mutex::new(Box::new(|| None)));
-        let (queue, (die, deaths)) = (Arc::<Mutex<Vec<_>>>::default(), watch::channel(()));
+        let queue = Arc::<Mutex<Vec<_>>>::default();
         let (asked, queued) = (plan.clone(), queue.clone());
         cloud.set_faults(move |call| {
             let mishap = asked.lock().unwrap()();
@@ -145,6 +170,7 @@ impl Stage {
             tasks,
             has_struck: Arc::default(),
             node,
+            facilitator,
             script,
             payer,
             pipelines,
@@ -188,23 +214,44 @@ impl Stage {
     }
 }
 
-/// Reaches routes without a socket, so that virtual time cannot pass while an answer is on its way.
-#[derive(Debug)]
-struct InProcess(Router);
+/// Reaches the node and the facilitator without a socket, so that virtual time cannot pass while an answer is on its way.
+struct InProcess {
+    routes: Router,
+    plan: Arc<Mutex<Plan>>,
+    die: watch::Sender<()>,
+}
 
 impl Transport for InProcess {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         Box::pin(async move {
+            // Asking the node changes nothing, so dying there is the same as dying before the next call.
+            let mishap = if request.uri().path() == "/settle" {
+                self.plan.lock().unwrap()()
+            } else {
+                None
+            };
             let answer = self
-                .0
+                .routes
                 .clone()
-                .oneshot(request.map(axum::body::Body::from))
-                .await;
-            let (head, body) = answer.unwrap().into_parts();
+                .oneshot(request.map(axum::body::Body::from));
+            if matches!(mishap, Some(Mishap::DieBefore | Mishap::DieAfter)) {
+                if mishap == Some(Mishap::DieAfter) {
+                    tokio::spawn(answer);
+                }
+                self.die.send_replace(());
+                return std::future::pending().await;
+            }
+            let (head, body) = answer.await.unwrap().into_parts();
             Ok(Response::from_parts(
                 head,
                 body.collect().await.unwrap().to_bytes(),
             ))
         })
+    }
+}
+
+impl std::fmt::Debug for InProcess {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("InProcess").finish_non_exhaustive()
     }
 }

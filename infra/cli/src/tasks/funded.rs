@@ -180,6 +180,8 @@ pub async fn until_ended(client: &Client, id: TaskId) -> Result<Reply> {
 fn status(task: &Task) -> String {
     if task.refunded {
         format!("{}, refunded", task.status)
+    } else if let Some(payment) = task.payment {
+        format!("{}, payment {payment}", task.status)
     } else {
         task.status.to_string()
     }

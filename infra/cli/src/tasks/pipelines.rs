@@ -74,6 +74,10 @@ enum Command {
     Deactivate(Which),
     /// Take tasks again
     Activate(Which),
+    /// Let anyone pay it by x402, without an account
+    Publish(Which),
+    /// Take tasks only from accounts
+    Unpublish(Which),
     /// Replace the signing secret, and print the new one this once
     Secret(Which),
     /// Probe the endpoint
@@ -121,6 +125,15 @@ pub async fn run(args: Args) -> Result<()> {
             },
         )
     };
+    let set_published = |which, published| {
+        patch(
+            which,
+            PipelineChange {
+                is_published: Some(published),
+                ..Default::default()
+            },
+        )
+    };
     let request = match args.command.unwrap_or(Command::List(args.limit)) {
         Command::List(limit) => {
             return super::listing::list(&args.remote, "pipelines", limit, table).await;
@@ -141,6 +154,7 @@ pub async fn run(args: Args) -> Result<()> {
                 payment_address: pay_to,
                 price_per_task: price,
                 is_active: None,
+                is_published: None,
                 refund_policy: terms.refunds,
                 deadline_seconds: terms.deadline_seconds,
             };
@@ -179,6 +193,8 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Command::Deactivate(which) => set_active(which, false),
         Command::Activate(which) => set_active(which, true),
+        Command::Publish(which) => set_published(which, true),
+        Command::Unpublish(which) => set_published(which, false),
         Command::Show(which) => client.get(PATH).segment(which.id),
         Command::Sync(which) => client
             .request(Method::POST, PATH)
@@ -201,6 +217,7 @@ fn with_secret(registered: RegisteredPipeline) -> String {
 fn state(pipeline: &Pipeline) -> String {
     match (pipeline.is_active, &pipeline.sync_error) {
         (false, _) => "inactive".into(),
+        (true, None) if pipeline.is_published => "active, published".into(),
         (true, None) => "active".into(),
         (true, Some(cause)) => format!("not reached: {cause}"),
     }

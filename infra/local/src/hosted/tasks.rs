@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use settings::{Metrics, Reader};
-use task_api::TaskApi;
+use task_api::{RateLimit, TaskApi};
 use task_dispatch::Worker;
 use tasks::{Chain, ChainSettings, PushSettings, Tasks};
 
@@ -64,9 +64,12 @@ impl Settings {
             self.metrics,
         )?;
 
+        let public_url = self.public_url.unwrap_or_else(|| shared.base_url.clone());
         let routes = task_api::router(TaskApi {
             tasks: tasks.clone(),
             root_token_hash: shared.root_token_hash.clone(),
+            public_url: public_url.clone(),
+            anonymous: RateLimit::default(),
         });
         for prefix in task_api::PREFIXES {
             platform.on_requests("task-api", prefix, routes.clone());
@@ -75,7 +78,7 @@ impl Settings {
         let worker = Worker {
             tasks,
             placement: shared.dispatcher.store.clone(),
-            public_url: self.public_url.unwrap_or_else(|| shared.base_url.clone()),
+            public_url,
         };
         let work = move |trigger, deadline| async move { worker.handle(trigger, deadline).await };
         platform.on_messages(TASK_DISPATCH, &queue, work.clone());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use effects::{Clock, Time};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 /// One `Transfer` event. Addresses are `0x` and 40 hex digits.
@@ -19,6 +20,21 @@ pub struct Erc20Transfer {
     pub units: u128,
 }
 
+/// A transfer that its sender has signed for anyone to submit (EIP-3009). Its text is in lower case.
+#[derive(Clone, Debug)]
+pub(super) struct Authorization {
+    pub transfer: Erc20Transfer,
+    pub valid_before: i64,
+    pub nonce: String,
+}
+
+impl Authorization {
+    /// What stands for each half of its signature.
+    pub(super) fn seal(&self) -> String {
+        hex::encode(Sha256::digest(format!("{self:?}")))
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Block {
     pub hash: String,
@@ -30,6 +46,8 @@ pub(super) struct Block {
 #[derive(Debug, Default)]
 pub(super) struct Transaction {
     pub transfers: Vec<Erc20Transfer>,
+    /// The nonce of the authorisation that made its first transfer.
+    pub nonce: Option<String>,
     pub is_pending: bool,
 }
 
@@ -37,6 +55,8 @@ pub(super) struct Transaction {
 pub(super) struct State {
     pub blocks: Vec<Block>,
     pub transactions: HashMap<String, Transaction>,
+    /// Every other wallet has all that it needs.
+    pub empty_wallets: Vec<String>,
     hashes_made: u64,
 }
 
@@ -47,6 +67,39 @@ impl State {
             "0x{}",
             hex::encode(Sha256::digest(self.hashes_made.to_be_bytes()))
         )
+    }
+
+    /// Each mined settlement of an authorisation: its block's number, its hash, its signer and its nonce.
+    pub(super) fn settlements(&self) -> impl Iterator<Item = (usize, &str, &str, &str)> {
+        self.blocks
+            .iter()
+            .enumerate()
+            .filter_map(|(number, block)| {
+                let hash = block.transaction.as_deref()?;
+                let transaction = &self.transactions[hash];
+                Some((
+                    number,
+                    hash,
+                    transaction.transfers.first()?.from.as_str(),
+                    transaction.nonce.as_deref()?,
+                ))
+            })
+    }
+
+    /// The number of the block and the hash of the transaction that used this nonce.
+    pub(super) fn spending(&self, signer: &str, nonce: &str) -> Option<(usize, &str)> {
+        let found = self
+            .settlements()
+            .find(|&(_, _, from, used)| (from, used) == (signer, nonce));
+        found.map(|(number, hash, ..)| (number, hash))
+    }
+
+    /// Whether the token would settle `authorization`, if its signature is right.
+    pub(super) fn allows(&self, authorization: &Authorization, now: Time) -> bool {
+        let from = &authorization.transfer.from;
+        now.as_seconds() < authorization.valid_before
+            && !self.empty_wallets.contains(from)
+            && self.spending(from, &authorization.nonce).is_none()
     }
 
     pub(super) fn block_of(&self, transaction: &str) -> Option<usize> {
@@ -108,6 +161,7 @@ impl SimChain {
             hash.clone(),
             Transaction {
                 transfers,
+                nonce: None,
                 is_pending: true,
             },
         );
@@ -124,6 +178,31 @@ impl SimChain {
         let hash = self.broadcast(transfers);
         self.include(&hash);
         hash
+    }
+
+    /// Mines the settlement of `authorization` and gives its hash, unless the token refuses it.
+    pub(super) fn submit(&self, authorization: &Authorization) -> Option<String> {
+        if !self.state().allows(authorization, self.clock.now()) {
+            return None;
+        }
+        let hash = self.broadcast(vec![authorization.transfer.clone()]);
+        self.state().transactions.get_mut(&hash)?.nonce = Some(authorization.nonce.clone());
+        self.include(&hash);
+        Some(hash)
+    }
+
+    /// The hashes of the transactions that have settled an authorisation, sorted.
+    pub fn settlements(&self) -> Vec<String> {
+        self.state()
+            .settlements()
+            .map(|(_, hash, ..)| hash.to_owned())
+            .sorted()
+            .collect()
+    }
+
+    /// Leaves `wallet` with no tokens.
+    pub fn empty_wallet(&self, wallet: &str) {
+        self.state().empty_wallets.push(wallet.into());
     }
 
     /// Replaces a transaction's block with an empty one, as a reorganisation may, and forgets the transaction.

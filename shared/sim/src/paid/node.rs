@@ -2,11 +2,18 @@
 
 use axum::routing::post;
 use axum::{Json, Router};
+use effects::Time;
 use serde_json::{Value, json};
 
-use super::chain::{Erc20Transfer, SimChain, State};
+use super::chain::{Authorization, Erc20Transfer, SimChain, State};
 
 const TRANSFER_EVENT: &str = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef";
+const AUTHORIZATION_USED_EVENT: &str =
+    "0x98de503528ee59b575ef0c0a2576a82497bfc029a5685b209e9ec333479b10a5";
+const BALANCE_OF: &str = "0x70a08231";
+const AUTHORIZATION_STATE: &str = "0xe94a0102";
+const TRANSFER_WITH_AUTHORIZATION: &str = "0xe3ee160e";
+const ECRECOVER: &str = "0x0000000000000000000000000000000000000001";
 /// Who sends every transaction, as a smart account's relayer would.
 const RELAYER: &str = "0x000000000000000000000000000000000000beef";
 
@@ -16,6 +23,11 @@ fn quantity(number: impl std::fmt::LowerHex) -> Value {
 
 fn word(hex: &str) -> String {
     format!("0x{:0>64}", hex.trim_start_matches("0x"))
+}
+
+/// The address in a word.
+fn address(word: &str) -> Option<String> {
+    Some(format!("0x{}", word.get(word.len().checked_sub(40)?..)?))
 }
 
 impl SimChain {
@@ -35,6 +47,13 @@ impl SimChain {
             "eth_getBlockByNumber" => Ok(state.header(first).into()),
             "eth_getTransactionByHash" => Ok(state.transaction(first).into()),
             "eth_getTransactionReceipt" => Ok(state.receipt(first).into()),
+            "eth_getLogs" => Ok(state.search(&call["params"][0]).into_iter().collect()),
+            "eth_call" => {
+                let output = state.run(&call["params"][0], self.clock.now());
+                output
+                    .map(Value::from)
+                    .ok_or_else(|| json!({"code": 3, "message": "execution reverted"}))
+            }
             _ => Err(json!({"code": -32601, "message": "Method not found"})),
         };
         match result {
@@ -68,10 +87,63 @@ impl State {
         is_known.then(|| json!({"hash": hash, "from": RELAYER}))
     }
 
+    /// The log of the one authorisation that `filter` names, if it is within the filter's blocks.
+    fn search(&self, filter: &Value) -> Option<Value> {
+        let signer = address(filter["topics"][1].as_str()?)?;
+        let (number, hash) = self.spending(&signer, filter["topics"][2].as_str()?)?;
+        let bound = |name: &str| self.number_of(filter[name].as_str()?);
+        let is_within = (bound("fromBlock")?..=bound("toBlock")?).contains(&number);
+        is_within.then_some(self.receipt(hash)?["logs"][0].take())
+    }
+
+    /// What a contract answers to `call` now, unless it reverts.
+    fn run(&self, call: &Value, now: Time) -> Option<String> {
+        let contract = call["to"].as_str()?;
+        let input = call["data"].as_str()?;
+        let (selector, arguments) =
+            input.split_at_checked(if contract == ECRECOVER { 2 } else { 10 })?;
+        let argument = |position: usize| arguments.get(64 * position..64 * (position + 1));
+        let number = |position| u128::from_str_radix(argument(position)?, 16).ok();
+        match selector {
+            // A simulated wallet signs a hash with its address and that hash.
+            _ if contract == ECRECOVER => Some(if argument(0) == argument(3) {
+                word(argument(2)?)
+            } else {
+                "0x".into()
+            }),
+            BALANCE_OF if self.empty_wallets.contains(&address(argument(0)?)?) => Some(word("0")),
+            BALANCE_OF => Some(word(&"f".repeat(64))),
+            AUTHORIZATION_STATE => {
+                let spending = self.spending(&address(argument(0)?)?, &word(argument(1)?));
+                Some(word(if spending.is_some() { "1" } else { "0" }))
+            }
+            TRANSFER_WITH_AUTHORIZATION => {
+                let authorization = Authorization {
+                    transfer: Erc20Transfer {
+                        token: contract.into(),
+                        from: address(argument(0)?)?,
+                        to: address(argument(1)?)?,
+                        units: number(2)?,
+                    },
+                    valid_before: number(4)?.try_into().ok()?,
+                    nonce: word(argument(5)?),
+                };
+                let is_good =
+                    argument(7)? == authorization.seal() && self.allows(&authorization, now);
+                is_good.then(|| "0x".into())
+            }
+            _ => None,
+        }
+    }
+
     fn receipt(&self, hash: &str) -> Option<Value> {
         let number = self.block_of(hash)?;
         let transaction = self.transactions.get(hash)?;
         let mut logs: Vec<_> = transaction.transfers.iter().map(transfer_log).collect();
+        if let Some(nonce) = &transaction.nonce {
+            let Erc20Transfer { token, from, .. } = transaction.transfers.first()?;
+            logs.insert(0, json!({"address": token, "topics": [AUTHORIZATION_USED_EVENT, word(from), nonce], "data": "0x"}));
+        }
         for (index, log) in logs.iter_mut().enumerate() {
             log["logIndex"] = quantity(index);
             log["transactionHash"] = hash.into();

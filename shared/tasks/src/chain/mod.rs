@@ -1,5 +1,6 @@
 //! Verifying a payment over EVM JSON-RPC.
 
+mod authorization;
 mod rpc;
 
 use std::time::Duration;
@@ -9,15 +10,17 @@ use serde::{Deserialize, Serialize};
 use settings::SecretSetting;
 use utoipa::ToSchema;
 
+pub(crate) use self::authorization::{Authorization, SignedAuthorization, Trace, Trial};
 pub(crate) use self::rpc::{Block, NodeFault};
 use self::rpc::{Node, Place, Sighting, quantity};
+use crate::x402::Facilitator;
 use crate::{
     Address, Amount, ChainSettings, LedgerEntry, Pipeline, TaskError, Tasks, TransactionHash,
 };
 
 const CHECK_WITHIN: Duration = Duration::from_secs(8);
 /// The most FND that one payment may bring. It leaves a balance, which has 38 digits, room for 100,000 more.
-const MAX_PAYMENT: u128 = 10u128.pow(15);
+pub(crate) const MAX_PAYMENT: u128 = 10u128.pow(15);
 
 /// An ERC-20 token that counts as FND, one for one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -122,6 +125,7 @@ pub(crate) enum Fate {
 #[derive(Clone, Debug)]
 pub struct Chain {
     node: Node,
+    pub(crate) facilitator: Option<Facilitator>,
     pub(crate) settings: ChainSettings,
 }
 
@@ -132,7 +136,13 @@ impl Chain {
         secret: impl Fn(&SecretSetting) -> Secret,
         http: Http,
     ) -> Self {
+        let facilitator = settings.x402.as_ref().map(|x402| Facilitator {
+            url: x402.facilitator_url.clone(),
+            key: x402.facilitator_key.as_ref().map(&secret),
+            http: http.clone(),
+        });
         Self {
+            facilitator,
             node: Node {
                 url: secret(&settings.rpc_url),
                 http,

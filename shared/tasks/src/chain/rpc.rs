@@ -36,6 +36,8 @@ pub(super) struct Mined {
     pub block: Block,
     pub confirmations: u64,
     pub transfers: Vec<TransferLog>,
+    /// The token, the signer and the nonce of each EIP-3009 authorisation that it used or cancelled.
+    pub spent_nonces: Vec<(Address, Address, Word)>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -100,7 +102,24 @@ struct Header {
     timestamp: Quantity,
 }
 
+/// The events after which an authorisation's nonce can never be used again.
+pub(super) fn spending_events() -> [Word; 2] {
+    [
+        "AuthorizationUsed(address,bytes32)",
+        "AuthorizationCanceled(address,bytes32)",
+    ]
+    .map(Word::keccak)
+}
+
 impl Log {
+    fn as_spent_nonce(&self) -> Option<(Address, Address, Word)> {
+        let [event, signer, nonce] = self.topics.as_slice() else {
+            return None;
+        };
+        let is_spending = !self.removed && spending_events().contains(event);
+        is_spending.then_some((self.address, signer.as_address()?, *nonce))
+    }
+
     fn as_transfer(&self) -> Option<TransferLog> {
         // An ERC-721 transfer has the same first topic, and a fourth.
         let [event, from, to] = self.topics.as_slice() else {
@@ -176,6 +195,11 @@ impl Node {
             block,
             confirmations: head.saturating_add(1).saturating_sub(block.number),
             transfers: receipt.logs.iter().filter_map(Log::as_transfer).collect(),
+            spent_nonces: receipt
+                .logs
+                .iter()
+                .filter_map(Log::as_spent_nonce)
+                .collect(),
         }))
     }
 
@@ -185,6 +209,23 @@ impl Node {
         params: Value,
     ) -> Result<T, NodeFault> {
         result_of(method, &self.exchange(method, params).await?)
+    }
+
+    /// What a contract answers to `input` as of `block`, in hex, or `None` if it reverts.
+    pub(super) async fn try_call(
+        &self,
+        contract: &str,
+        input: &[u8],
+        block: &str,
+    ) -> Result<Option<String>, NodeFault> {
+        let call = json!({"to": contract, "data": format!("0x{}", hex::encode(input))});
+        let answer = self.exchange("eth_call", json!([call, block])).await?;
+        // Code 3 is the standard's. Nodes give a revert that has no reason under other codes.
+        let error = &answer["error"];
+        if error["code"] == 3 || error.to_string().to_lowercase().contains("revert") {
+            return Ok(None);
+        }
+        result_of("eth_call", &answer).map(Some)
     }
 
     async fn exchange(&self, method: &str, params: Value) -> Result<Value, NodeFault> {

@@ -17,7 +17,7 @@ use effects::Time;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::transition::{Payload, Transition};
-use crate::table::Parties;
+use crate::table::{Parties, QUEUE_GRACE};
 use crate::token::Credential;
 use crate::{Dispatch, RefundPolicy, Report, Status, TaskId, TaskVerdict};
 
@@ -26,8 +26,6 @@ const MAX_ATTEMPTS: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 /// How long an attempt has the task to itself: longer than a pipeline may take to answer.
 const SENDING_LEASE: Duration = Duration::from_secs(45);
-/// How late a queued message may be before it is taken for lost.
-const QUEUE_GRACE: Duration = Duration::from_secs(30);
 /// Past this many logs, a pipeline that keeps calling back is no longer logged.
 const MAX_LOGS: u32 = 32;
 
