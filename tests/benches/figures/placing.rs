@@ -84,6 +84,10 @@ pub async fn sweeps() {
         let sim = suite(Clock::System);
         let mut fleet = Fleet::start(sim.transport(), sim, aws, Clock::System, "3600").await;
         fleet.staff(boards, agents, |agent| agent).await;
+        if boards > 250 {
+            // Opting in has used much of this minute's budget of roster reads.
+            tokio::time::sleep(Duration::from_secs(75)).await;
+        }
         fleet.fill(cards);
         let before = processor_time();
         let mut parts = Vec::new();
