@@ -24,6 +24,7 @@ use crate::demo_tasks::Marketplace;
 use crate::output;
 
 const TELL_EVERY: Duration = Duration::from_millis(250);
+const PAST_READ_WITHIN: Duration = Duration::from_secs(5);
 const ADVISE_EVERY: Duration = Duration::from_secs(5);
 /// Holds of 12 s rather than 60, so that one is passed on while a newcomer is still watching.
 const QUICK: [(&str, &str); 3] = [
@@ -89,7 +90,7 @@ pub async fn run(args: Args) -> Result<()> {
     );
     let adviser = Adviser::new(
         settings.read(AdviceSettings::read)?,
-        store,
+        store.clone(),
         effects.clock,
         metrics,
     );
@@ -117,6 +118,16 @@ pub async fn run(args: Args) -> Result<()> {
             .send()
             .await?;
     }
+    // The first cards would otherwise come before the board's past has been read, and be placed without it.
+    let has_records = async {
+        while store.records(&showcase.web).await?.lanes.is_empty() {
+            sleep(TELL_EVERY).await;
+        }
+        anyhow::Ok(())
+    };
+    timeout(PAST_READ_WITHIN, has_records)
+        .await
+        .unwrap_or(Ok(()))?;
     let access = output::fields([("Console", format!("{url}/console")), ("Token", token)]);
     output::print(&format!(
         "A real dispatcher, on a simulated suite, for {} s.\n{CAST}\n\n{access}",

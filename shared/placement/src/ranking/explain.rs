@@ -142,7 +142,8 @@ impl Contest {
 
 /// As in ` (61% likely, $0.028 a run)`.
 fn figures(estimate: &Estimate) -> String {
-    let percent = 100.0 * estimate.chance;
+    // No record makes a run certain, so rounding must not say that it is.
+    let percent = (100.0 * estimate.chance).clamp(1.0, 99.0);
     match estimate.cost_usd {
         Some(cost) => format!(" ({percent:.0}% likely, {} a run)", dollars(cost)),
         None => format!(" ({percent:.0}% likely)"),
