@@ -1,8 +1,10 @@
 //! Each kind of advice appears for a fleet with that shortage, and resolves once it is mended.
 
+use std::sync::Arc;
+
 use placement::{AgentId, BoardId, Isolation, Needs};
 use serde_json::{Value, json};
-use sim::{Agent, Card, Row, Stage, Station};
+use sim::{Agent, Card, Ending, Row, Stage, Station};
 
 use crate::rig::{AwsFault, Rig, wait};
 
@@ -205,7 +207,7 @@ async fn agents_that_are_always_full_ask_for_capacity_until_they_have_room() {
     );
 
     for card in running {
-        rig.world().end_run(&card, sim::Ending::Completed);
+        rig.world().end_run(&card, Ending::Completed);
     }
     resolves(&rig, &found).await;
 }
@@ -273,4 +275,65 @@ async fn advice_keeps_the_gap_that_is_set() {
     wait(130).await;
     assert_eq!(listed(&rig, "").await.len(), 0);
     appears(&rig, "lane-single-point").await;
+}
+
+/// An opted-in board whose agents each have a past of 100 cards. Each is given by its name, which is also its
+/// model's, how many in ten of its first tries were good, and what a run costs.
+async fn board_with_a_past(agents: &[(&str, usize, f64)]) -> (Rig, BoardId) {
+    let rig = Rig::start().await;
+    let board = rig.world().add_simple_board("Web");
+    let ids = agents.iter().map(|&(name, _, cost)| {
+        rig.world()
+            .add_agent(Agent::new(name).using(name, cost).on(&board))
+    });
+    let ids: Vec<_> = ids.collect();
+    for number in 0..100 {
+        for (id, &(_, good, _)) in ids.iter().zip(agents) {
+            let runs = if number * 3 % 10 < good {
+                vec![(id, Ending::Completed)]
+            } else {
+                vec![(id, Ending::Blocked)]
+            };
+            rig.world().add_past_card(&board, Card::default(), &runs);
+        }
+        wait(1).await;
+    }
+    rig.opt_in(&board).await;
+    wait(30).await;
+    (rig, board)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_costs_more_and_succeeds_less_is_named_where_release_0_1_0_does_not_look() {
+    let (rig, _) = board_with_a_past(&[("ada", 8, 0.1), ("bob", 5, 0.6)]).await;
+    let found = appears(&rig, "replace-agent").await;
+    assert_eq!(found["target"], json!({"agent": "agt_bob", "model": "ada"}));
+
+    let path = format!("/v1/suggestions/{}/dismiss", found["id"].as_str().unwrap());
+    rig.ok("POST", &path, Value::Null).await;
+    wait(61).await;
+    assert_eq!(
+        listed(&rig, "state=dismissed&kind=replace-agent")
+            .await
+            .len(),
+        1
+    );
+
+    // That release reads every item of this partition, and fails on a kind that it does not know.
+    let listed_by_it = aws::Query::partition("suggestions");
+    let table = embedded::aws_over(Arc::new(rig.cloud.clone()), &rig.effects)
+        .await
+        .table(local::TABLE);
+    assert_eq!(table.query(&listed_by_it).await.unwrap().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worth_that_would_save_much_is_advised_until_the_board_has_it() {
+    let (rig, board) =
+        board_with_a_past(&[("ada", 8, 0.3), ("bob", 8, 0.3), ("cy", 7, 0.03)]).await;
+    let found = appears(&rig, "lower-worth").await;
+    let worth = json!({"worthUsd": found["target"]["worthUsd"]});
+    rig.ok("PUT", &format!("/v1/boards/{board}"), worth).await;
+    wait(61).await;
+    assert_eq!(listed(&rig, "").await, [Value::Null; 0]);
 }

@@ -1,7 +1,10 @@
 //! `/v1/stats` says what the suite saw happen, from counters.
 
+use std::time::Duration;
+
 use placement::BoardId;
 use serde_json::{Value, json};
+use sim::{Agent, Card, Ending};
 
 use crate::rig::{AwsFault, Rig, wait};
 
@@ -12,7 +15,7 @@ async fn place(rig: &Rig, board: &BoardId) {
     let agent = rig.holder(&card).unwrap();
     rig.world().claim(&agent, board).unwrap();
     wait(10).await;
-    rig.world().end_run(&card, sim::Ending::Completed);
+    rig.world().end_run(&card, Ending::Completed);
     wait(35).await;
 }
 
@@ -154,4 +157,56 @@ async fn a_period_takes_the_hours_that_it_touches_and_is_refused_past_its_limit(
             (400, json!({"error": error}))
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn finished_cards_and_their_cost_stand_beside_those_from_before_opting_in() {
+    let rig = Rig::start().await;
+    let board = rig.world().add_simple_board("Web");
+    let [ada, bob] = ["ada", "bob"].map(|name| {
+        rig.world()
+            .add_agent(Agent::new(name).using("large", 0.5).on(&board))
+    });
+    for runs in [
+        vec![(&ada, Ending::Completed)],
+        vec![(&bob, Ending::Crashed); 2],
+    ] {
+        rig.world().add_past_card(&board, Card::default(), &runs);
+    }
+    wait(1).await;
+    rig.opt_in(&board).await;
+    for agent in [&ada, &bob] {
+        rig.world().agent_mut(agent).cost_usd = 0.25;
+    }
+    place(&rig, &board).await;
+    place(&rig, &board).await;
+    // This card is pulled, and done, before any pass has seen it. Its run reports no cost.
+    rig.world().agent_mut(&bob).cost_usd = 0.0;
+    rig.world().agent_mut(&bob).run_time = Duration::from_secs(1);
+    rig.world()
+        .add_past_card(&board, Card::default(), &[(&bob, Ending::Completed)]);
+    wait(65).await;
+
+    let stats = rig.get("/v1/stats").await;
+    let results = &stats["results"];
+    assert_eq!(
+        results["period"],
+        json!({
+            "finished": 3, "parked": 0, "runs": 3, "spendUsd": 0.5, "unpricedRuns": 1,
+            "costPerFinishedUsd": 0.5 / 3.0, "pulled": 1,
+        })
+    );
+    assert_eq!(
+        results["beforeOptIn"],
+        json!({
+            "finished": 1, "parked": 1, "runs": 3, "spendUsd": 1.5, "unpricedRuns": 0,
+            "costPerFinishedUsd": 1.5, "pulled": 3,
+        })
+    );
+    assert_eq!(stats["boardResults"][0]["boardId"], json!(board));
+    assert_eq!(stats["boardResults"][0]["period"], results["period"]);
+
+    let other_day = rig.get("/v1/stats?until=2027-01-03T00:00:00Z").await;
+    assert_eq!(other_day["results"]["period"]["runs"], 0);
+    assert_eq!(other_day["results"]["beforeOptIn"], results["beforeOptIn"]);
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use itertools::Itertools;
-use placement::{BoardId, Status, TierName, Time};
+use placement::{BoardId, Status, TierName, Time, Totals};
 use store::stats::{Counters, Grain, Span};
 use utoipa_axum::routes;
+use wire::results::{Results, WorkDone};
 use wire::stats::{Figures, OutcomeCounts, OutcomesByTier, Percentiles, Stats, StatsRow};
 
 use crate::input::Params;
@@ -71,6 +72,51 @@ fn row(counters: &Counters) -> StatsRow {
     }
 }
 
+/// What some boards' agents got done in the period, and before those boards were opted in.
+#[derive(Clone, Copy, Default)]
+struct Work {
+    period: Totals,
+    pulled: u64,
+    before: Totals,
+}
+
+impl Work {
+    fn of_board(period: Totals, holds: &Figures, before: Totals) -> Self {
+        let OutcomesByTier {
+            winner,
+            runner_up,
+            any_match,
+        } = holds.outcomes;
+        let seen = holds.pulled_first
+            + winner.claimed_by_other
+            + runner_up.claimed_by_other
+            + any_match.claimed
+            + any_match.claimed_by_other;
+        // A card that is pulled before any pass has seen it shows only as a run, and only once that has ended.
+        let unaccounted = period.runs.saturating_sub(holds.claimed);
+        Self {
+            period,
+            pulled: seen.max(unaccounted),
+            before,
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.period += other.period;
+        self.pulled += other.pulled;
+        self.before += other.before;
+    }
+
+    fn results(self, board_id: Option<BoardId>) -> Results {
+        Results {
+            board_id,
+            period: WorkDone::new(self.period, self.pulled),
+            before_opt_in: WorkDone::new(self.before, self.before.runs),
+            before_from: self.before.from,
+        }
+    }
+}
+
 /// What happened during `period`, on one board or on all that were ever opted in.
 pub(crate) async fn over(
     api: &Api,
@@ -92,7 +138,13 @@ pub(crate) async fn over(
         BTreeMap::<_, Counters>::new(),
         BTreeMap::<_, Counters>::new(),
     );
-    for (board, counted) in api.store().counters(wanted, &period).await? {
+    let mut all_work = Work::default();
+    let mut board_results = Vec::new();
+    let (counters, stored) = futures::try_join!(
+        api.store().counters(wanted.clone(), &period),
+        api.store().results(&wanted),
+    )?;
+    for (board, counted) in counters {
         let mut of_board = Counters::default();
         for (stage, counters) in counted.lanes {
             of_board += &counters;
@@ -102,6 +154,12 @@ pub(crate) async fn over(
                 ..row(&counters)
             });
         }
+        let before = stored.boards[&board].records.before;
+        let work = Work::of_board(counted.work.totals(), &figures(&of_board), before);
+        if work.period.runs + work.pulled + work.before.runs > 0 {
+            board_results.push(work.results(Some(board.clone())));
+        }
+        all_work.add(work);
         if of_board != Counters::default() {
             total += &of_board;
             boards.push(StatsRow {
@@ -122,6 +180,8 @@ pub(crate) async fn over(
     Ok(Stats {
         since: by_hour.start,
         until: by_hour.end,
+        results: all_work.results(None),
+        board_results,
         total: figures(&total),
         boards,
         lanes,
@@ -145,7 +205,7 @@ pub(crate) async fn over(
     })
 }
 
-/// Waits, outcomes and no-shows by board, lane, agent and hour, over 31 days at most.
+/// Cards finished and their cost by board; waits, outcomes and no-shows by board, lane, agent and hour, over 31 days at most.
 #[utoipa::path(get, path = "/v1/stats", tag = "stats",
     params(
         ("board" = inline(Option<BoardId>), Query),

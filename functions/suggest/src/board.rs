@@ -24,6 +24,7 @@ impl Adviser {
         Board {
             board_id: board,
             enabled,
+            worth_usd,
             ..
         }: &Board,
         memory: &mut BoardMemory,
@@ -40,8 +41,8 @@ impl Adviser {
             .get(board)
             .and_then(|cache| cache.stages.last())
             .map_or(&[][..], Vec::as_slice);
-        let (min_proof, stall_after) = (self.settings.min_proof, self.settings.stall_after);
-        let found = memory.digest.advise(&Present {
+        let (min_proof, stall_after) = (self.settings.rules.min_proof, self.settings.stall_after);
+        let mut found = memory.digest.advise(&Present {
             now,
             waits: &waits,
             stages,
@@ -49,6 +50,14 @@ impl Adviser {
             min_proof,
             stall_after,
         });
+        let results = advice::Results {
+            records: &self.store.records(board).await?,
+            worth: *worth_usd,
+            rules: &self.settings.rules,
+            window: self.settings.window,
+            now,
+        };
+        found.extend(results.advise());
         self.store.refresh_suggestions(board, found, now).await
     }
 

@@ -12,7 +12,7 @@ use effects::{Clock, Time};
 use futures::{StreamExt, stream};
 use memory::BoardMemory;
 use placement::rules::seconds;
-use placement::{Board, BoardId, Proof};
+use placement::{Board, BoardId, Rules};
 use settings::{Metrics, Reader, Unit};
 use store::{Store, StoreError};
 use tokio::sync::Mutex;
@@ -23,12 +23,12 @@ const BOARDS_IN_FLIGHT: usize = 16;
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 
 /// How often advice is made, and from what.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct AdviceSettings {
     every: Duration,
     window: Duration,
     stall_after: Duration,
-    min_proof: Proof,
+    rules: Rules,
 }
 
 impl AdviceSettings {
@@ -46,7 +46,7 @@ impl AdviceSettings {
                     .number("SUPERDISPATCH_STALL_MINUTES", 1..=1440, 30)
                     .into(),
             ),
-            min_proof: PassSettings::read(reader).rules.min_proof,
+            rules: PassSettings::read(reader).rules,
         }
     }
 }

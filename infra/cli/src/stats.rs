@@ -1,9 +1,11 @@
 //! `superdispatch stats`.
 
 use std::array;
+use std::iter::once;
 
 use anyhow::Result;
 use placement::Time;
+use wire::results::Results;
 use wire::stats::{Figures, OutcomesByTier, Stats, StatsRow};
 
 use crate::client::Remote;
@@ -70,6 +72,20 @@ fn after<T: Clone>(first: T, rest: [T; 7]) -> [T; 8] {
     })
 }
 
+fn results(stats: &Stats, names: &Names) -> String {
+    let sum = (stats.board_results.len() > 1).then_some(&stats.results);
+    let rows = stats.board_results.iter().chain(sum).flat_map(|results| {
+        let board = results.board_id.as_ref();
+        let board = board.map_or_else(|| "all".to_owned(), |board| names::shown(board, names));
+        results
+            .rows()
+            .into_iter()
+            .map(move |cells| once(board.clone()).chain(cells))
+    });
+    let header = [&["board"], &Results::COLUMNS[..]].concat();
+    output::grid(&header, rows, "No run has ended.")
+}
+
 fn for_people(stats: &Stats, by: By, names: &Names) -> String {
     let (subject, rows) = match by {
         By::Board => ("board", &stats.boards),
@@ -96,7 +112,8 @@ fn for_people(stats: &Stats, by: By, names: &Names) -> String {
     );
     let outcomes = output::table(OutcomesByTier::COLUMNS, stats.total.outcomes.rows(), "");
     format!(
-        "{}\n\n{table}\n\n{outcomes}",
-        period(stats.since, stats.until)
+        "{}\n\n{}\n\n{table}\n\n{outcomes}",
+        period(stats.since, stats.until),
+        results(stats, names)
     )
 }

@@ -1,13 +1,13 @@
 //! What a piece of advice says.
 
 use placement::{
-    AgentId, CardId, DecisionId, Isolation, PrincipalId, Requires, StageKey, StationId,
+    AgentId, CardId, DecisionId, Isolation, PrincipalId, Requires, StageKey, StationId, Usd,
 };
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
-/// The six kinds of advice. The first two are about a board's roster, the others propose new supply.
+/// The kinds of advice. Two are about a board's roster, four propose new supply, and two are about spending.
 #[derive(
     Clone,
     Copy,
@@ -37,6 +37,17 @@ pub enum Kind {
     MoveToHost,
     /// Every capable agent is at its concurrency on this board.
     RaiseCapacity,
+    /// An agent costs more and succeeds less than another of its lane.
+    ReplaceAgent,
+    /// A lower worth would save much, and finish nearly as many cards.
+    LowerWorth,
+}
+
+impl Kind {
+    /// Whether it rests on the records of runs, and not on decisions.
+    pub fn is_about_spending(self) -> bool {
+        matches!(self, Self::ReplaceAgent | Self::LowerWorth)
+    }
 }
 
 /// What makes a lane fragile.
@@ -100,6 +111,9 @@ pub struct Target {
     /// The capabilities that a new agent must have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capability: Option<Requires>,
+    /// The worth to give the board.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worth_usd: Option<Usd>,
 }
 
 /// What a proposal would have done.

@@ -11,16 +11,24 @@ use serde::Deserialize;
 use crate::{BODY, Store, StoreError, contended};
 
 const PARTITION: &str = "suggestions";
-/// The attribute of an id's item that holds its suggestion's sort key.
+/// Release 0.1.0 fails to list a partition that has a kind which it does not know, so later kinds are kept apart.
+const SPENDING_PARTITION: &str = "suggestions#spending";
+/// The attributes of an id's item that hold its suggestion's key. Those of 0.1.0 have no partition.
 const LEADS_TO: &str = "leadsTo";
+const LEADS_INTO: &str = "leadsInto";
 const WRITES_IN_FLIGHT: usize = 8;
 
 fn key(suggestion: &Suggestion) -> Key {
     let Advice {
         kind, stage_key, ..
     } = &suggestion.advice;
+    let partition = if kind.is_about_spending() {
+        SPENDING_PARTITION
+    } else {
+        PARTITION
+    };
     Key::new(
-        PARTITION,
+        partition,
         format!("{}#{kind}#{stage_key}", suggestion.board_id),
     )
 }
@@ -34,7 +42,10 @@ fn item(suggestion: &Suggestion) -> Item {
 }
 
 fn id_item(suggestion: &Suggestion) -> Item {
-    Item::at(&id_key(&suggestion.id)).with(LEADS_TO, key(suggestion).sort)
+    let Key { partition, sort } = key(suggestion);
+    Item::at(&id_key(&suggestion.id))
+        .with(LEADS_TO, sort)
+        .with(LEADS_INTO, partition)
 }
 
 /// Stores `suggestion` only if its item is still `read`.
@@ -100,30 +111,28 @@ impl Store {
     }
 
     async fn suggestion_items(&self, board: Option<&BoardId>) -> Result<Vec<Item>, StoreError> {
-        let all = Query::partition(PARTITION);
-        self.table
-            .query(
-                &board
-                    .iter()
-                    .fold(all, |all, board| all.prefixed(board.as_str())),
-            )
-            .await
+        let [usual, spending] = [PARTITION, SPENDING_PARTITION].map(|partition| match board {
+            Some(board) => Query::partition(partition).prefixed(board.as_str()),
+            None => Query::partition(partition),
+        });
+        let (mut items, more) =
+            futures::try_join!(self.table.query(&usual), self.table.query(&spending))?;
+        items.extend(more);
+        Ok(items)
     }
 
     async fn suggestion_item(&self, id: &SuggestionId) -> Result<Option<Item>, StoreError> {
-        match self
-            .table
-            .get(&id_key(id))
-            .await?
-            .as_ref()
-            .and_then(|item| item.text(LEADS_TO))
-        {
-            Some(sort) => self.table.get(&Key::new(PARTITION, sort)).await,
+        let key_in = |item: Item| {
+            let partition = item.text(LEADS_INTO).unwrap_or(PARTITION);
+            Some(Key::new(partition, item.text(LEADS_TO)?))
+        };
+        match self.table.get(&id_key(id)).await?.and_then(key_in) {
+            Some(key) => self.table.get(&key).await,
             None => Ok(None),
         }
     }
 
-    /// The suggestions of one board or of all, in any state. A lane has six at most.
+    /// The suggestions of one board or of all, in any state. A lane has one of each kind at most.
     pub async fn suggestions(
         &self,
         board: Option<&BoardId>,

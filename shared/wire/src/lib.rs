@@ -8,6 +8,7 @@ pub mod doctor;
 pub mod models;
 pub mod problems;
 pub mod queue;
+pub mod results;
 pub mod stats;
 pub mod status;
 pub mod suggestions;

@@ -4,6 +4,8 @@ use placement::{AgentId, BoardId, StageKey, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::results::Results;
+
 /// The distribution of a wait, each figure within 10%.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -90,14 +92,20 @@ pub struct StatsRow {
 }
 
 /// What happened over a period. Whatever saw nothing happen is left out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Stats {
     /// The period's start, rounded down to the hour.
     pub since: Time,
     /// Its end, rounded up to the hour.
     pub until: Time,
-    /// The whole.
+    /// Cards finished and their cost, on all the boards together.
+    #[serde(default)]
+    pub results: Results,
+    /// The same by board.
+    #[serde(default)]
+    pub board_results: Vec<Results>,
+    /// Holds and waits, as a whole.
     pub total: Figures,
     /// By board.
     pub boards: Vec<StatsRow>,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use effects::{Chance, Clock, Effects};
-use placement::{CardEvent, EventKind};
+use placement::{CardEvent, EventKind, Totals};
 use serde_json::json;
 use store::Store;
 
@@ -66,8 +66,22 @@ async fn stats_take_a_span_and_a_boards_name() {
         at,
         what,
     };
-    store(&desk).await.count(&[pulled]).await.unwrap();
+    let work = Totals {
+        finished: 3,
+        parked: 1,
+        runs: 5,
+        spend_usd: 1.5,
+        unpriced_runs: 1,
+        from: None,
+    };
+    let store = store(&desk).await;
+    store.count(&[pulled]).await.unwrap();
+    store.count_work(&desk.board, &[(at, work)]).await.unwrap();
 
+    assert_line(
+        &desk.ok("stats --board web --since 3d").await,
+        &["this period", "75%", "$1.50+", "$0.50+"],
+    );
     assert_line(
         &desk.ok("stats --board web --since 3d --by agent").await,
         &["agt_ada", "2.0 s / 2.0 s"],

@@ -21,6 +21,8 @@ fn heading(kind: Kind) -> &'static str {
         Kind::ChangeModel => "Change a model",
         Kind::MoveToHost => "Move an agent",
         Kind::RaiseCapacity => "Raise capacity",
+        Kind::ReplaceAgent => "Dearer and worse",
+        Kind::LowerWorth => "Lower the worth",
     }
 }
 
@@ -43,8 +45,9 @@ fn suggestion(found: &Suggestion, names: &BoardNames, now: Time) -> Markup {
             }
         }
         small {
-            (state) " · first seen " (length(now.since(found.first_seen_at))) " ago · decisions: "
-            (advice.evidence.decision_count) " · " code { (found.id) }
+            (state) " · first seen " (length(now.since(found.first_seen_at))) " ago · "
+            @if !advice.kind.is_about_spending() { "decisions: " (advice.evidence.decision_count) " · " }
+            code { (found.id) }
         }
     };
     panel(title, content)
@@ -58,7 +61,7 @@ pub(super) async fn page(api: &Api, params: Params) -> Content {
     found.sort_by_key(|found| std::cmp::Reverse(found.last_seen_at));
     let content = html! {
         (choices("state", &wanted.to_string(), Wanted::VARIANTS.iter().copied()))
-        @if found.is_empty() { (aside("Nothing here. Advice appears when a lane is fragile or places nothing.")) }
+        @if found.is_empty() { (aside("Nothing here. Advice appears when a lane is fragile, places nothing or could spend less.")) }
         div.pair { @for found in found.iter().take(SUGGESTIONS_SHOWN) { (suggestion(found, &names, api.now())) } }
         @if found.len() > SUGGESTIONS_SHOWN { (aside(html! { code { "superdispatch suggestions" } " lists the rest." })) }
     };

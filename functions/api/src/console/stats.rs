@@ -6,6 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 use page::{Tone, aside, moment, panel, table, tiles};
 use placement::Time;
+use wire::results::Results;
 use wire::stats::{Figures, OutcomesByTier, Percentiles, Stats, StatsRow, brief};
 
 use super::chart::{Axis, Chart};
@@ -167,6 +168,33 @@ fn figures(subject: &str, rows: &[StatsRow], names: &BoardNames) -> Markup {
     )
 }
 
+fn results(stats: &Stats, names: &BoardNames) -> Markup {
+    let Results {
+        period,
+        before_opt_in: before,
+        ..
+    } = &stats.results;
+    let rows =
+        stats.board_results.iter().flat_map(|results| {
+            results.rows().into_iter().map(|cells| html! {
+            th scope="row" { @if let Some(board) = &results.board_id { (names.board(board)) } }
+            @for cell in cells { td { (cell) } }
+        })
+        });
+    let header = [&["Board"], &Results::COLUMNS[..]].concat();
+    let content = html! {
+        (tiles([
+            ("Share finished", period.share_finished()),
+            ("Share before opting in", before.share_finished()),
+            ("Cost of a finished card", period.cost_of_one()),
+            ("Cost before opting in", before.cost_of_one()),
+        ]))
+        (table("Results", &header, rows))
+        (aside("A wrong result that the board never sees counts as finished. A + marks a cost that lacks some runs."))
+    };
+    panel("Results", content)
+}
+
 pub(super) async fn page(api: &Api, params: Params) -> Content {
     let period_names = PERIODS.map(|(name, ..)| name);
     let named = |text: &str| {
@@ -202,6 +230,7 @@ pub(super) async fn page(api: &Api, params: Params) -> Content {
     };
     let content = html! {
         (choices("period", period, period_names))
+        @if !stats.board_results.is_empty() { (results(&stats, &names)) }
         (tiles([
             ("Holds", total.holds.to_string()),
             ("Median to hold", median(total.ready_to_hold)),

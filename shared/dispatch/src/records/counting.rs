@@ -11,6 +11,7 @@ use suite::SuiteError;
 use wire::queue::Work;
 
 use super::bench::note_benched;
+use super::save::count_and_save;
 use crate::Dispatcher;
 use crate::monitor::{Monitor, table_fault};
 use crate::pass_state::{BoardRead, PassState};
@@ -137,16 +138,14 @@ async fn count_or_defer(dispatcher: &Dispatcher, read: &mut BoardRead, until: Ti
     let written = if is_too_much {
         dispatcher.store.ask_for_past(id).await
     } else {
-        counts.stored.records.count(Counting {
+        let counting = Counting {
             cards: &past,
             attempts: &attempts,
             opted_in_at: board.created_at,
             rules: &dispatcher.settings.pass.rules,
             now,
-        });
-        dispatcher
-            .store
-            .save_records(id, &counts.stored)
+        };
+        count_and_save(&dispatcher.store, id, &mut counts.stored, counting)
             .await
             .map(drop)
     };

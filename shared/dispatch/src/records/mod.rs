@@ -6,6 +6,7 @@
 mod bench;
 mod counting;
 mod past;
+mod save;
 
 pub(crate) use bench::{benched_problems, has_benched_agent};
 pub(crate) use counting::count_new_runs;

@@ -18,6 +18,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use wire::queue::Work;
 
+use super::save::count_and_save;
 use crate::Dispatcher;
 
 const REQUESTS_A_SECOND: usize = 600;
@@ -185,8 +186,7 @@ impl PastReader<'_> {
         let store = &self.dispatcher.store;
         for _ in 0..SAVE_TRIES {
             let mut stored = store.stored_records(board).await?;
-            stored.records.count(counting);
-            if store.save_records(board, &stored).await? {
+            if count_and_save(store, board, &mut stored, counting).await? {
                 let cards = counting.attempts.len();
                 tracing::info!(%board, "loop: counted the past runs of {cards} cards of {board}");
                 break;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -41,6 +42,17 @@ pub struct Totals {
     pub unpriced_runs: u64,
     /// The end of the earliest of those runs.
     pub from: Option<Time>,
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.finished += other.finished;
+        self.parked += other.parked;
+        self.runs += other.runs;
+        self.spend_usd += other.spend_usd;
+        self.unpriced_runs += other.unpriced_runs;
+        self.from = self.from.into_iter().chain(other.from).min();
+    }
 }
 
 /// Everything that we have counted on one board.
@@ -123,17 +135,22 @@ impl BoardRecords {
     }
 
     /// Counts whatever is new in a read. A run that was counted before is not counted again.
-    pub fn count(&mut self, counting: Counting) {
+    ///
+    /// Gives what this added to the totals since opting in, each part with its time.
+    pub fn count(&mut self, counting: Counting) -> Vec<(Time, Totals)> {
         let uncounted = self.uncounted(counting.cards);
         if uncounted.is_empty() {
-            return;
+            return Vec::new();
         }
         self.fade_to(counting.now);
         let mut is_complete = true;
         let mut new_runs = Vec::new();
+        let mut added = Vec::new();
         for card in uncounted {
             match counting.attempts.get(&card.id) {
-                Some(attempts) => new_runs.extend(self.count_card(card, attempts, &counting)),
+                Some(attempts) => {
+                    new_runs.extend(self.count_card(card, attempts, counting.rules, &mut added))
+                }
                 None => is_complete = false,
             }
         }
@@ -147,6 +164,13 @@ impl BoardRecords {
             self.progress.complete_to(newest_change);
         }
         self.trim(counting.now);
+
+        let (before, since): (Vec<_>, Vec<_>) = added
+            .into_iter()
+            .partition(|(at, _)| *at < counting.opted_in_at);
+        before.iter().for_each(|(_, totals)| self.before += *totals);
+        since.iter().for_each(|(_, totals)| self.since += *totals);
+        since
     }
 
     /// Every agent that is benched, and where.
@@ -158,28 +182,34 @@ impl BoardRecords {
         })
     }
 
-    /// Counts what concerns the card as a whole, and gives its new runs.
+    /// Puts what the card adds to the totals in `added`, and gives its new runs.
     fn count_card<'a>(
         &mut self,
         card: &Card,
         attempts: &'a [Run],
-        counting: &Counting,
+        rules: &Rules,
+        added: &mut Vec<(Time, Totals)>,
     ) -> Vec<JudgedRun<'a>> {
         // The attempts were read after the card, so they may have runs that it does not show yet.
         let runs = &attempts[..attempts.len().min(card.ended_runs() as usize)];
         let closed = Closed::of(card);
         let counted = self.progress.catch_up(card, runs, closed.is_some());
-        for run in &runs[counted..] {
-            self.count_spend(run, counting);
-        }
+        added.extend(
+            runs[counted..]
+                .iter()
+                .filter_map(|run| spend_of(run, rules)),
+        );
 
         let mut judged = judge(runs);
-        let totals = self.totals_at(card.changed_at(), counting);
+        let mut totals = Totals::default();
         match (closed, judged.last_mut()) {
             (Some(Closed::Finished), Some(last)) if last.good => totals.finished += 1,
             (Some(Closed::Parked), _) => totals.parked += 1,
             (Some(Closed::Rejected), Some(last)) => last.good = false,
             _ => {}
+        }
+        if totals != Totals::default() {
+            added.push((card.changed_at(), totals));
         }
         let judged_before = judge(&runs[..counted]);
         let new_runs = judged.split_off(judged_before.len());
@@ -189,18 +219,6 @@ impl BoardRecords {
             }
         }
         new_runs
-    }
-
-    fn count_spend(&mut self, run: &Run, counting: &Counting) {
-        let Some(at) = run.at() else { return };
-        let stated = counting.rules.stated_cost(run.model.as_deref());
-        let totals = self.totals_at(at, counting);
-        totals.runs += 1;
-        totals.from = Some(totals.from.map_or(at, |from| from.min(at)));
-        match stated.or(run.known_cost()) {
-            Some(cost) => totals.spend_usd += cost,
-            None => totals.unpriced_runs += 1,
-        }
     }
 
     /// A run with no time is left out: nothing could tell later whether it had been counted.
@@ -230,14 +248,6 @@ impl BoardRecords {
         self.lanes.entry(judged.run.stage_key.clone()).or_default()
     }
 
-    fn totals_at(&mut self, time: Time, counting: &Counting) -> &mut Totals {
-        if time < counting.opted_in_at {
-            &mut self.before
-        } else {
-            &mut self.since
-        }
-    }
-
     fn weight_at(&self, time: Time) -> f64 {
         fading(self.weighed_on - day_of(time))
     }
@@ -263,6 +273,19 @@ impl BoardRecords {
             !lane.agents.is_empty()
         });
     }
+}
+
+fn spend_of(run: &Run, rules: &Rules) -> Option<(Time, Totals)> {
+    let at = run.at()?;
+    let cost = rules.stated_cost(run.model.as_deref()).or(run.known_cost());
+    let totals = Totals {
+        runs: 1,
+        spend_usd: cost.unwrap_or_default(),
+        unpriced_runs: cost.is_none().into(),
+        from: Some(at),
+        ..Totals::default()
+    };
+    Some((at, totals))
 }
 
 fn usual_priority(newest: &[&Card]) -> f64 {

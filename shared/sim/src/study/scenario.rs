@@ -247,8 +247,10 @@ impl Stream {
 
 impl Draw {
     pub fn admits(&self, model: &TracedModel) -> bool {
-        self.min_success
-            .is_none_or(|least| model.success_rate >= least.0)
+        !model.is_rare
+            && self
+                .min_success
+                .is_none_or(|least| model.success_rate >= least.0)
             && self
                 .max_cost_usd
                 .is_none_or(|most| model.mean_cost_usd <= most.0)

@@ -59,7 +59,7 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::StringRecord>
 
 /// Without the blanks around it, and the quotes that a blank before them kept the reader from seeing.
 fn trimmed(cell: &str) -> &str {
-    cell.trim().trim_matches('"').trim()
+    cell.trim_matches(|c: char| c.is_whitespace() || c.is_control() || c == '"')
 }
 
 impl<const N: usize> Sheet<N> {

@@ -12,6 +12,8 @@ use crate::RecordedRun;
 const COLUMNS: [&str; 5] = ["task", "model", "succeeded", "cost_usd", "seconds"];
 /// All but `seconds`.
 const REQUIRED_COLUMNS: usize = 4;
+/// A model that ran fewer than one in so many tasks is rare.
+const RARE_ONE_IN: usize = 20;
 const MAX_COST_USD: f64 = 10_000.0;
 const MAX_SECONDS: f64 = 86_400.0;
 /// Every model is given a run on every task, so a trace takes this much room however few rows it has.
@@ -34,6 +36,8 @@ pub(super) struct TracedModel {
     pub name: String,
     /// A run for each task of the trace, in order of the tasks' names.
     pub runs: Arc<[RecordedRun]>,
+    /// Whether it ran too few of the tasks to be drawn. A name that is misspelt in one row makes such a model.
+    pub is_rare: bool,
     pub success_rate: f64,
     pub mean_cost_usd: f64,
     pub mean_length: Option<Duration>,
@@ -139,6 +143,7 @@ impl TracedModel {
         Self {
             name: name.to_owned(),
             runs: runs.collect(),
+            is_rare: own.len() * RARE_ONE_IN < tasks.len(),
             success_rate: successes as f64 / own.len() as f64,
             mean_cost_usd,
             mean_length: mean_seconds.map(Duration::from_secs_f64),

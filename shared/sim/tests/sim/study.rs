@@ -1,4 +1,5 @@
-use sim::study::{Figure, Figures, Row, SHIPPED, Scenario};
+use itertools::Itertools;
+use sim::study::{Figure, Figures, Row, SHIPPED, Scenario, Strategy};
 
 const SMALL: &str = "duration = \"2h\"\nseeds = 2\n[[cards]]\nper_hour = 60\n[[agents]]\ncount = 4\nrun_time = \"30s\"\n";
 
@@ -38,7 +39,7 @@ fn under_pull(rest: &str) -> impl Fn(Figure) -> f64 + use<> {
     let text = format!("live_cards = 1000\n[[cards]]\nper_hour = 100\n{rest}");
     let trial = Scenario::parse(&text)
         .unwrap()
-        .trial(sim::study::Strategy::Pull, 0)
+        .trial(Strategy::Pull, 0)
         .unwrap();
     move |figure| trial.figures[&figure]
 }
@@ -222,4 +223,25 @@ fn a_fleet_that_cannot_keep_up_is_given_up_on() {
             .to_string()
             .starts_with("the fleet cannot keep up")
     );
+}
+
+#[test]
+#[ignore = "takes a minute: .ci/checks/simulate.sh runs it"]
+fn no_shipped_scenario_truly_finishes_fewer_cards_than_pull() {
+    let small = SHIPPED.iter().filter(|(name, _)| *name != "large");
+    let mut losses = Vec::new();
+    for ((name, text), history) in small.cartesian_product([false, true]) {
+        let scenario = Scenario::parse(&format!("history = {history}\n{text}")).unwrap();
+        let rows = scenario.with_seeds(4).compare(|| {}).unwrap();
+        for (row, figure) in rows[2..]
+            .iter()
+            .cartesian_product([Figure::Finished, Figure::FinishedPerHour])
+        {
+            let change = row.against_pull.get(figure).unwrap();
+            if change.mean < 0.0 && change.is_beyond_chance() {
+                losses.push(format!("{name}, history {history}: {figure:?} {change:?}"));
+            }
+        }
+    }
+    assert!(losses.is_empty(), "{losses:#?}");
 }

@@ -102,6 +102,22 @@ fn a_replay_has_the_traces_results_and_costs() {
 }
 
 #[test]
+fn a_model_that_one_misspelt_row_makes_is_never_drawn() {
+    let rows: String = (0..30)
+        .map(|task| format!("{task},cheap,false,0.01\n"))
+        .collect();
+    let overrides = Overrides {
+        trace: Some(read(&format!(
+            "task,model,succeeded,cost_usd\n{rows}30,chaep,true,0.01"
+        ))),
+        ..Overrides::default()
+    };
+    let text = "load = 0.5\n[[cards]]\n[[agents]]\ndraw_model = { min_success = 0.9 }";
+    let error = Scenario::read(text, overrides, |_| unreachable!()).unwrap_err();
+    assert!(error.to_string().contains("no model of the trace fits"));
+}
+
+#[test]
 fn a_model_that_the_trace_lacks_or_contradicts_is_refused() {
     for (agents, error) in [
         (

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
-use placement::{Status, TierName};
+use placement::{Status, TierName, Totals};
 
 /// A histogram's bucket is 19% wider than the last, so its middle is within 9% of any sample in it.
 const BUCKETS_A_DOUBLING: f64 = 4.0;
 const LOST_MILLIS: &str = "lost";
 const PULLED: &str = "pulled";
+const FINISHED: &str = "finished";
+const PARKED: &str = "parked";
+const RUNS: &str = "runs";
+const UNPRICED_RUNS: &str = "unpriced";
+const SPEND_MICRODOLLARS: &str = "spend";
 
 /// A wait whose distribution is kept.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +67,26 @@ impl Counters {
     pub(super) fn add_sample(&mut self, span: Span, sample: Duration) {
         let bucket = ((sample.as_millis().max(1) as f64).log2() * BUCKETS_A_DOUBLING).round();
         self.add(format!("{}{bucket:03}", span.prefix()), 1);
+    }
+
+    pub(super) fn add_totals(&mut self, totals: &Totals) {
+        self.add(FINISHED, totals.finished);
+        self.add(PARKED, totals.parked);
+        self.add(RUNS, totals.runs);
+        self.add(UNPRICED_RUNS, totals.unpriced_runs);
+        self.add(SPEND_MICRODOLLARS, (totals.spend_usd * 1e6).round() as u64);
+    }
+
+    /// What agents got done, and what that cost.
+    pub fn totals(&self) -> Totals {
+        Totals {
+            finished: self.get(FINISHED),
+            parked: self.get(PARKED),
+            runs: self.get(RUNS),
+            spend_usd: self.get(SPEND_MICRODOLLARS) as f64 / 1e6,
+            unpriced_runs: self.get(UNPRICED_RUNS),
+            from: None,
+        }
     }
 
     /// How many decisions at `tier` ended as `status`.

@@ -1,4 +1,4 @@
-//! Counters: an item for each lane and hour, and one for each board's agent and day.
+//! Counters: an item for each lane and hour, one for each board's agent and day, and one for each board and hour.
 //!
 //! A hold is counted when it settles. So nothing is written between an event and its hold, and a placement
 //! costs two writes at most: one to its lane's item and one to its agent's.
@@ -13,7 +13,9 @@ use aws::{Attribute, Item, Key, Query, Write};
 pub use counters::{Counters, Histogram, Span};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use placement::{AgentId, BoardId, CardEvent, Detail, EventKind, Outcome, StageKey, Status, Time};
+use placement::{
+    AgentId, BoardId, CardEvent, Detail, EventKind, Outcome, StageKey, Status, Time, Totals,
+};
 
 use crate::{Store, StoreError};
 
@@ -34,6 +36,11 @@ impl Grain {
     pub const LANE: Self = Self {
         name: "lane",
         length: Duration::from_hours(1),
+    };
+    /// A card may pass through several lanes, so finished cards and their cost are counted by the board.
+    const BOARD: Self = Self {
+        name: "board",
+        ..Self::LANE
     };
     /// Agents are many, so they are counted by the UTC day.
     pub const AGENT: Self = Self {
@@ -67,6 +74,8 @@ fn partition(board: &BoardId) -> String {
 /// One board's counters over a period.
 #[derive(Debug, Default)]
 pub struct BoardCounters {
+    /// What its agents got done.
+    pub work: Counters,
     /// By stage.
     pub lanes: BTreeMap<StageKey, Counters>,
     /// By the start of the hour, over all stages.
@@ -154,6 +163,27 @@ impl Store {
         };
         let mut additions = Additions::default();
         events.iter().for_each(|event| additions.take(event));
+        self.add_all(additions, newest).await
+    }
+
+    /// Counts what a board's agents got done, each part in the hour of its time.
+    pub async fn count_work(
+        &self,
+        board: &BoardId,
+        work: &[(Time, Totals)],
+    ) -> Result<(), StoreError> {
+        let Some(newest) = work.iter().map(|(at, _)| *at).max() else {
+            return Ok(());
+        };
+        let mut additions = Additions::default();
+        for (at, totals) in work {
+            let key = Key::new(partition(board), Grain::BOARD.sort_key(*at, "all"));
+            additions.0.entry(key).or_default().add_totals(totals);
+        }
+        self.add_all(additions, newest).await
+    }
+
+    async fn add_all(&self, additions: Additions, newest: Time) -> Result<(), StoreError> {
         let writes: Vec<_> = (additions.0.iter())
             .map(|(key, counters)| {
                 self.table
@@ -212,11 +242,14 @@ impl Store {
         period: &Range<Time>,
     ) -> Result<(BoardId, BoardCounters), StoreError> {
         let BoardCounters {
+            mut work,
             mut lanes,
             mut hours,
             mut agents,
         } = BoardCounters::default();
         futures::try_join!(
+            self.each_item(&board, Grain::BOARD, period, |_, _, counters| work +=
+                counters),
             self.each_item(&board, Grain::LANE, period, |hour, stage, counters| {
                 *lanes.entry(stage.into()).or_default() += counters;
                 *hours.entry(hour).or_default() += counters;
@@ -228,6 +261,7 @@ impl Store {
         Ok((
             board,
             BoardCounters {
+                work,
                 lanes,
                 hours,
                 agents,
