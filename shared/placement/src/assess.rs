@@ -183,6 +183,7 @@ impl Question<'_> {
             agent: member.id().clone(),
             member: index,
             repeats_model: self.repeats_model(member, job),
+            has_room_for_two: member.load.in_flight.saturating_add(1) < member.load.capacity,
             terms: Terms {
                 stage_record: member.history.map(|history| history.stage_record),
                 success_rate: holds.success_rate(),

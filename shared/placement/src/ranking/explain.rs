@@ -80,6 +80,18 @@ impl Contest {
         forecast: &Forecast,
     ) -> (Basis, String) {
         let form = forecast.prospects[winner.contender.member].form;
+        let value = |it: &Placed| it.estimate.as_ref().map(|estimate| estimate.value_usd);
+        let is_kept_back = |it: &&Placed| {
+            it.is_reserved && it.precedence == winner.precedence && value(it) > value(winner)
+        };
+        let mut unlike_the_winner = order.iter().skip(winner.alike + 1);
+        if let Some(kept) = unlike_the_winner.find(is_kept_back) {
+            let reason = format!(
+                "gets it so that {}, the best free agent for a retry, stays free for one",
+                kept.contender.agent
+            );
+            return (Basis::Value, reason);
+        }
         let (basis, reason) = match winner.precedence {
             Precedence::Trial => (Basis::Trial, "is benched, and gets this card as a trial"),
             Precedence::Explored if form == Form::Stale => (

@@ -9,6 +9,7 @@ mod job;
 mod order;
 mod prospect;
 mod rationale;
+mod reserve;
 
 pub(crate) use forecast::Forecast;
 pub use forecast::{Estimate, Outlook};

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::forecast::{After, Estimate, Forecast};
 use super::job::{Failure, Job, Lot};
 use super::prospect::{Form, Measured, Prospect};
+use super::reserve::Reserve;
 use crate::{AgentId, Tally, Terms, Time};
 
 /// Two success rates are alike within this many standard errors. Agents of one model are presumed equal, and
@@ -37,6 +38,8 @@ pub(crate) struct Contender {
     pub member: usize,
     /// Whether it has the model of an agent that has failed this card.
     pub repeats_model: bool,
+    /// Whether it would still be free after taking this card.
+    pub has_room_for_two: bool,
     pub terms: Terms,
     /// Its holds on this board.
     pub holds: Tally,
@@ -65,6 +68,8 @@ pub(crate) struct Placed<'a> {
     pub estimate: Option<Estimate>,
     /// How many agents it takes turns with.
     pub alike: usize,
+    /// Whether it was marked down, so that it stays free for a retry.
+    pub is_reserved: bool,
 }
 
 /// One job, and the agents that could have it.
@@ -85,6 +90,7 @@ struct Priced<'a, 'f> {
     precedence: Precedence,
     estimate: Estimate,
     missed: f64,
+    is_reserved: bool,
     merit: f64,
 }
 
@@ -116,6 +122,7 @@ impl Contest {
             precedence: self.precedence(contender, None),
             estimate: None,
             alike: 0,
+            is_reserved: false,
         };
         (self.contenders.iter().map(place))
             .sorted_by(|a, b| {
@@ -129,8 +136,9 @@ impl Contest {
     fn order_by_results(&self, forecast: &Forecast) -> Vec<Placed<'_>> {
         let able = self.able.iter().map(|member| &forecast.prospects[*member]);
         let shortlist = forecast.shortlist(able);
+        let reserve = self.reserve(forecast);
         let mut rest = (self.contenders.iter())
-            .map(|contender| self.price(contender, forecast, &shortlist))
+            .map(|contender| self.price(contender, forecast, &shortlist, reserve))
             .sorted_by(|a, b| {
                 let precedence = a.precedence.cmp(&b.precedence);
                 precedence.then(b.merit.total_cmp(&a.merit))
@@ -146,16 +154,29 @@ impl Contest {
             group.push(best);
             group.sort_by_key(|it| {
                 let active_at = it.contender.active_at.max(it.prospect.last_run_at);
-                (active_at, &it.contender.agent)
+                (
+                    it.prospect.form == Form::Stumbling,
+                    active_at,
+                    &it.contender.agent,
+                )
             });
             order.extend(group.into_iter().map(|it| Placed {
                 contender: it.contender,
                 precedence: it.precedence,
                 estimate: Some(it.estimate),
                 alike,
+                is_reserved: it.is_reserved,
             }));
         }
         order
+    }
+
+    fn reserve(&self, forecast: &Forecast) -> Option<Reserve> {
+        if !self.job.is_ordinary() || !self.goes_by_value(forecast) {
+            return None;
+        }
+        let free = self.contenders.iter().map(|it| it.member).collect_vec();
+        Reserve::among(&free, &self.able, forecast)
     }
 
     fn price<'a, 'f>(
@@ -163,6 +184,7 @@ impl Contest {
         contender: &'a Contender,
         forecast: &'f Forecast,
         shortlist: &[&Prospect],
+        reserve: Option<Reserve>,
     ) -> Priced<'a, 'f> {
         let prospect = &forecast.prospects[contender.member];
         let rates = self.job.failures.iter().map(|it| rate_behind(it, forecast));
@@ -174,8 +196,14 @@ impl Contest {
             None => forecast.first_try(prospect, shortlist),
         };
         let missed = missed_share(contender.holds, self.now);
+        let reserve_usd = match reserve {
+            Some(it) if it.member == contender.member && !contender.has_room_for_two => {
+                it.price_usd
+            }
+            _ => 0.0,
+        };
         let merit = if self.goes_by_value(forecast) {
-            estimate.value_usd / forecast.worth.get()
+            (estimate.value_usd - reserve_usd) / forecast.worth.get()
         } else {
             estimate.chance
         };
@@ -185,6 +213,7 @@ impl Contest {
             precedence: self.precedence(contender, Some(prospect.form)),
             estimate,
             missed,
+            is_reserved: reserve_usd > 0.0,
             merit: merit - MISS_WEIGHT * missed,
         }
     }

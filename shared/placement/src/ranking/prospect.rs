@@ -28,7 +28,9 @@ pub(crate) enum Form {
     New,
     /// It has not run for days.
     Stale,
-    /// It has just failed a few times in a row.
+    /// It has just failed a few times in a row, as a sound agent does now and then.
+    Stumbling,
+    /// It has just failed more often in a row than a sound agent is likely to.
     Slumping,
     Benched,
     /// It is benched, and has rested long enough to be tried again.
@@ -158,6 +160,8 @@ impl Sources<'_> {
         }
         if rested < SLUMP_LASTS && self.lane.is_slumping(id) {
             Form::Slumping
+        } else if rested < SLUMP_LASTS && self.lane.is_stumbling(id) {
+            Form::Stumbling
         } else if agent.record.runs() < NEW_AGENT_RUNS || self.has_new_model(agent) {
             Form::New
         } else if rested >= STALE_AFTER {

@@ -21,8 +21,11 @@ const VISIBLE_FAILURES: f64 = 2.5;
 /// An agent is benched for a run of failures that is less likely than this, which bounds false alarms per run.
 const BENCH_LIKELIHOOD: f64 = 0.001;
 const BENCH_FAILURES: usize = 3;
-/// It goes behind the others for a run of failures that is less likely than this.
-const SLUMP_LIKELIHOOD: f64 = 0.1;
+/// It goes behind all others for a run of failures that is less likely than this.
+const SLUMP_LIKELIHOOD: f64 = 0.01;
+/// Below this it goes behind its equals only. A sound 70% agent fails twice in a row every 11 runs, and putting it
+/// behind far worse agents each time costs cards.
+const STUMBLE_LIKELIHOOD: f64 = 0.1;
 const SLUMP_FAILURES: usize = 2;
 /// A model whose runs have faded to this weight is forgotten.
 const FADED_AWAY: f64 = 0.05;
@@ -59,6 +62,11 @@ impl LaneRecords {
     /// Whether `agent` has just failed more often in a row than its record makes likely.
     pub(crate) fn is_slumping(&self, agent: &AgentId) -> bool {
         self.streak_is_rarer(agent, SLUMP_FAILURES, SLUMP_LIKELIHOOD)
+    }
+
+    /// The same by a lower standard, which sound agents often meet.
+    pub(crate) fn is_stumbling(&self, agent: &AgentId) -> bool {
+        self.streak_is_rarer(agent, SLUMP_FAILURES, STUMBLE_LIKELIHOOD)
     }
 
     /// Counts a run. Runs must come in the order of their ends, as far as that is known.

@@ -187,12 +187,71 @@ fn a_model_brings_its_record_from_other_boards() {
 }
 
 #[test]
-fn a_few_failures_in_a_row_put_an_agent_last_for_half_an_hour() {
+fn the_last_good_agent_stays_free_for_a_retry_while_others_are_at_work() {
+    let agents = [
+        ("dear", 0.8, 0.3),
+        ("cheap1", 0.55, 0.03),
+        ("cheap2", 0.55, 0.03),
+        ("cheap3", 0.55, 0.03),
+    ];
+    let with_busy = |busy: usize| {
+        let mut scene = scene_after(
+            Past::new().work(60, &agents),
+            &agents.map(|(name, ..)| name),
+        );
+        scene.worth = Usd::new(100.0);
+        for agent in scene.agents.iter_mut().rev().take(busy) {
+            agent.row().busy = true;
+        }
+        scene
+    };
+    assert_eq!(winner(&mut with_busy(0)).0, "dear");
+
+    let mut scene = with_busy(2);
+    assert_eq!(winner(&mut scene), ("cheap1".into(), Basis::Value));
+    let sentence = &scene.decisions[0].0.rationale.as_ref().unwrap().sentence;
+    assert!(
+        sentence.ends_with("dear, the best free agent for a retry, stays free for one."),
+        "{sentence}"
+    );
+
+    let mut urgent = with_busy(2);
+    urgent.card().priority = 9.0;
+    assert_eq!(winner(&mut urgent).0, "dear");
+}
+
+#[test]
+fn two_failures_in_a_row_put_an_agent_behind_its_equals_and_not_behind_a_worse_one() {
+    let mut past = Past::new();
+    past.work(
+        60,
+        &[
+            ("good1", 0.75, 0.1),
+            ("good2", 0.75, 0.1),
+            ("poor", 0.2, 0.1),
+        ],
+    );
+    past.now = START - seconds(600);
+    past.try_once("good1", true, 0.1);
+    past.work(2, &[("good1", 0.0, 0.1)])
+        .try_once("good2", true, 0.1);
+    assert_eq!(
+        winner(&mut scene_after(&past, &["good1", "good2"])).0,
+        "good2"
+    );
+    assert_eq!(
+        winner(&mut scene_after(&past, &["good1", "poor"])).0,
+        "good1"
+    );
+}
+
+#[test]
+fn more_failures_in_a_row_put_an_agent_last_for_half_an_hour() {
     for (ago, wins) in [(600, "dear"), (3600, "cheap")] {
         let mut past = Past::new();
         past.work(60, &[("dear", 0.75, 1.0), ("cheap", 0.7, 0.03)]);
         past.now = START - seconds(ago);
-        past.work(3, &[("cheap", 0.0, 0.03)]);
+        past.work(4, &[("cheap", 0.0, 0.03)]);
         assert_eq!(winner(&mut scene_after(&past, &["cheap", "dear"])).0, wins);
     }
 }
