@@ -92,7 +92,7 @@ async fn a_card_that_pull_takes_first_is_counted_as_such() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_placement_costs_two_writes_and_reading_does_not_grow_with_placements() {
+async fn a_placement_and_its_run_cost_three_writes_and_reading_does_not_grow_with_placements() {
     let rig = Rig::start().await;
     let (board, _) = rig.staffed_board(["ada", "bob"]).await;
     let counter_calls = || {
@@ -105,7 +105,7 @@ async fn a_placement_costs_two_writes_and_reading_does_not_grow_with_placements(
     let mut reads = Vec::new();
     for placed in 1..=4 {
         place(&rig, &board).await;
-        assert_eq!(counter_calls(), 2);
+        assert_eq!(counter_calls(), 3);
         let total = rig.get("/v1/stats").await["total"].take();
         assert!(
             total["claimed"] == placed && is_near(&total["readyToClaim"]["p99Ms"], 2000.0),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use placement::{AgentId, AgentRecord, LaneRecords, Mean, Record, dollars};
 
-use super::{Proposal, Results, percent};
+use super::board::{Proposal, Results, percent};
 use crate::lane::named;
 use crate::{Content, Kind, Target};
 

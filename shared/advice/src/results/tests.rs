@@ -1,4 +1,6 @@
-use placement::{Mean, RecentRun, Record};
+use std::time::Duration;
+
+use placement::{BoardRecords, LaneRecords, Mean, RecentRun, Record, Rules, Time, Usd};
 
 use super::*;
 use crate::Kind;
@@ -107,10 +109,10 @@ fn it_names_the_worst_agent_and_the_model_to_give_it_until_that_agent_stops_runn
     assert_eq!(advice_at(NOW + 2 * DAY, None, &[("build", agents)]), []);
 }
 
-/// Trying the small model first saves half, and finishes a point or two fewer.
+/// Trying the small model first saves over a quarter, and finishes about a point fewer.
 const NEAR_RIVALS: &[Past] = &[
-    ("ada", "large", 150, 200, 0.3),
-    ("bo", "huge", 152, 200, 0.3),
+    ("ada", "large", 160, 200, 0.3),
+    ("bo", "huge", 160, 200, 0.3),
     ("cy", "small", 140, 200, 0.03),
 ];
 

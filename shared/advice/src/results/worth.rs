@@ -2,7 +2,7 @@
 
 use placement::{LaneRecords, Outlook, Usd, dollars};
 
-use super::{Proposal, Results, percent};
+use super::board::{Proposal, Results, percent};
 use crate::lane::named;
 use crate::{Content, Kind, Target};
 

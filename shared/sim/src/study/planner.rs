@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use placement::{
     AgentId, AgentState, Answer, BoardId, CardRef, CardSnapshot, CardState, Change, Formula,
-    Observation, Outgoing, Pool, Rules, Signals, Snapshot, Time, Usd, Version, WaitQueues,
+    Observation, Outgoing, Pool, RosterRow, Rules, Signals, Snapshot, Time, Usd, Version,
+    WaitQueues,
 };
 
 use super::Scenario;
@@ -22,6 +23,8 @@ pub(super) struct Planner {
     rules: Rules,
     witness: Option<Witness>,
     records: Records,
+    /// Each board's roster and when it was read. An agent that has finished since then still looks busy.
+    rosters: HashMap<BoardId, (Vec<RosterRow>, Time)>,
     cards: BTreeMap<CardRef, CardState>,
     agents: HashMap<AgentId, AgentState>,
     queues: BTreeMap<BoardId, WaitQueues>,
@@ -31,6 +34,9 @@ pub(super) struct Planner {
 impl Placer for Planner {
     fn sweep(&mut self, world: &mut World) -> Vec<(Time, CardRef)> {
         self.records.count(world, &self.rules);
+        for board in world.boards() {
+            self.refresh_roster(world, &board.id);
+        }
         let boards = world.boards().iter();
         let waiting = boards.flat_map(|board| world.waiting(&board.id));
         let cards = waiting
@@ -53,6 +59,7 @@ impl Planner {
             rules: scenario.settings.rules(),
             witness: scenario.history.then(Witness::default),
             records: Records::new(worth, opted_in_at),
+            rosters: HashMap::new(),
             cards: BTreeMap::new(),
             agents: HashMap::new(),
             queues: BTreeMap::new(),
@@ -124,6 +131,10 @@ impl Planner {
             let card = reads::card(world, &id);
             let stage = reads::stage(world, &id);
             let read_earlier = snapshot.cards.remove(&id).map(|seen| seen.state);
+            // As in the dispatcher, only a second read or a look at a hold goes past the roster's cache.
+            if read_earlier.is_some() || card.hold.is_some() {
+                self.refresh_roster(world, &id.board_id);
+            }
             let state = read_earlier
                 .or_else(|| self.cards.remove(&id))
                 .unwrap_or_default();
@@ -160,16 +171,28 @@ impl Planner {
         }
     }
 
+    fn refresh_roster(&mut self, world: &World, board: &BoardId) {
+        let now = world.now();
+        if self
+            .rosters
+            .get(board)
+            .is_none_or(|(_, read_at)| *read_at < now)
+        {
+            self.rosters
+                .insert(board.clone(), (reads::roster(world, board), now));
+        }
+    }
+
     fn pool(&mut self, world: &World, card: &CardRef, stage: &placement::Stage) -> Pool {
         let (lane, rules) = ((card.board_id.clone(), stage.key.clone()), &self.rules);
         let history = self
             .witness
             .as_mut()
             .map(|it| it.history(world, lane, rules.history, HISTORY_MAX_AGE));
-        let roster = reads::roster(world, &card.board_id);
+        let (roster, roster_read_at) = &self.rosters[&card.board_id];
         let load = reads::load(world, &card.board_id);
         let signals = Signals {
-            roster: (&roster, world.now()),
+            roster: (roster, *roster_read_at),
             load: Some((&load, world.now())),
             stations: None,
             history,
