@@ -38,7 +38,7 @@ pub struct Args {
     /// How long to run. Ctrl-C ends it sooner
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
     seconds: u64,
-    /// Show paid tasks instead: a payment, four round trips and a refund
+    /// Show paid tasks instead: both ways to pay, five round trips and a refund
     #[arg(long)]
     tasks: bool,
 }

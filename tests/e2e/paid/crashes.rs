@@ -10,7 +10,6 @@ use tasks::{EntryKind, Listing, Message, Status, Task};
 
 use super::stage::{Mishap, Stage, parsed};
 use super::{FND, ONE_FND, OWNER, PAYER, text, transfer};
-use crate::rig::AwsFault;
 
 /// Longer than a lease, so that what a dead worker left is taken over.
 const ROUND: Duration = Duration::from_secs(50);
@@ -68,11 +67,9 @@ impl Stage {
             }
         }
         let mut task = funded.expect("a repeated submission gets through");
+        let mut tries = 0..100;
         while task.completed_at.is_none() {
-            assert!(
-                self.tasks.clock.now().since(task.created_at) < 40 * ROUND,
-                "{task:?} does not end"
-            );
+            assert!(tries.next().is_some(), "{task:?} does not end");
             self.deliver(&task).await;
             let plan = self.follow(Box::new(|| None));
             task = self.tasks.task(&self.payer, task.id).await.unwrap();
@@ -219,17 +216,7 @@ async fn a_task_that_passes_its_deadline_survives_a_crash_at_each_step() {
 async fn chaos(seed: u64) {
     println!("seed {seed}");
     let mut stage = Stage::set(seed).await;
-    let luck = stage.chance.clone();
-    let survivable = [
-        AwsFault::DropReply,
-        AwsFault::DropRequest,
-        AwsFault::Conflict,
-    ]
-    .map(Mishap::Survive);
-    let mishaps = [&[Mishap::DieBefore, Mishap::DieAfter], &survivable[..]].concat();
-    drop(stage.follow(Box::new(move || {
-        mishaps.get(luck.draw::<u32>() as usize % 20).copied()
-    })));
+    stage.plan_chaos(20);
     for title in [
         "complete",
         "fail",

@@ -14,7 +14,6 @@ use tokio::time;
 
 use super::PAYER;
 use super::stage::{Mishap, Stage, parsed};
-use crate::rig::AwsFault;
 
 const ROUND: Duration = Duration::from_secs(35);
 /// Longer than an authorisation is valid, and than recovering from several deaths takes.
@@ -277,17 +276,7 @@ async fn a_key_whose_payment_expired_can_pay_again() {
 async fn chaos(seed: u64) {
     println!("seed {seed}");
     let stage = Stage::selling(seed).await;
-    let luck = stage.chance.clone();
-    let survivable = [
-        AwsFault::DropReply,
-        AwsFault::DropRequest,
-        AwsFault::Conflict,
-    ]
-    .map(Mishap::Survive);
-    let mishaps = [&[Mishap::DieBefore, Mishap::DieAfter], &survivable[..]].concat();
-    drop(stage.follow(Box::new(move || {
-        mishaps.get(luck.draw::<u32>() as usize % 30).copied()
-    })));
+    stage.plan_chaos(30);
     let below = |bound: usize| stage.chance.draw::<u32>() as usize % bound;
     for &conduct in Conduct::VARIANTS {
         let payer = [Payer::GivesUp, Payer::Repeats, Payer::SignsAnew][below(3)];

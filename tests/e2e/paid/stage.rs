@@ -200,6 +200,21 @@ impl Stage {
         drop(self.follow(Box::new(plan)));
     }
 
+    /// From now on, each of five mishaps befalls one call in `odds`.
+    pub fn plan_chaos(&self, odds: usize) {
+        let luck = self.chance.clone();
+        let survivable = [
+            AwsFault::DropReply,
+            AwsFault::DropRequest,
+            AwsFault::Conflict,
+        ]
+        .map(Mishap::Survive);
+        let mishaps = [&[Mishap::DieBefore, Mishap::DieAfter], &survivable[..]].concat();
+        drop(self.follow(Box::new(move || {
+            mishaps.get(luck.draw::<u32>() as usize % odds).copied()
+        })));
+    }
+
     /// Lets every call through again, and says whether a planned mishap came to pass.
     pub fn end_mishaps(&self) -> bool {
         drop(self.follow(Box::new(|| None)));
