@@ -312,3 +312,23 @@ async fn timers_that_cannot_be_queued_are_listed() {
     wait(5).await;
     assert_eq!(rig.problem_kinds().await, ["queue-failing"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_that_a_gathering_board_places_together_is_not_taken_for_missing_events() {
+    let rig = Rig::start().await;
+    let (board, _) = rig.staffed_board(["ada", "bob"]).await;
+    rig.ok(
+        "PUT",
+        &format!("/v1/boards/{board}"),
+        json!({"gatherSeconds": 3}),
+    )
+    .await;
+    wait(1).await;
+    for _ in 0..3 {
+        rig.world().add_card(&board, Card::titled("One of a burst"));
+    }
+    for _ in 0..6 {
+        wait(10).await;
+        assert_eq!(rig.problems().await, [] as [Value; 0]);
+    }
+}

@@ -246,7 +246,7 @@ async fn a_board_that_gathers_gets_a_board_pass_after_its_wait() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn what_is_refused_or_ignored_queues_nothing() {
+async fn what_is_refused_or_ignored_queues_no_work_and_bad_signatures_are_reported_once() {
     let relay = Fixture::opted_in().await;
     let mut get = card_ready();
     *get.method_mut() = Method::GET;
@@ -280,7 +280,8 @@ async fn what_is_refused_or_ignored_queues_nothing() {
     ] {
         assert_eq!(relay.send(request).await, answer);
     }
-    assert_eq!(relay.queued_after(5).await, []);
+    let queued = relay.queued_after(5).await;
+assert!(matches!(queued[..], [Work::Refused { .. }]), "{queued:?}");
 }
 
 #[tokio::test(start_paused = true)]

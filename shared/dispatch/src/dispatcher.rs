@@ -17,9 +17,6 @@ use crate::budget::Budget;
 use crate::learned::{LearnedSettings, Routing};
 use crate::shared_rosters::SharedRosters;
 
-/// Each process stores the time of its last `card.ready` at most this often.
-pub(crate) const EVENTS_NOTED_EVERY: Duration = Duration::from_secs(10);
-
 /// The settings of everything that runs passes.
 #[derive(Clone, Debug)]
 pub struct DispatchSettings {
@@ -95,7 +92,7 @@ pub struct Dispatcher {
     pub(crate) routing: Routing,
     pub(crate) budget: Budget,
     pub(crate) rosters: SharedRosters,
-    event_noted_at: Arc<Mutex<Time>>,
+    pub(crate) event_noted_at: Arc<Mutex<Time>>,
 }
 
 impl Dispatcher {
@@ -151,19 +148,5 @@ impl Dispatcher {
 
     pub fn now(&self) -> Time {
         self.effects.clock.now()
-    }
-
-    /// Notes that a `card.ready` has come, by which the list of problems knows that the relay works.
-    pub async fn note_event(&self, heard_at: Time) {
-        let mut noted_at = self.event_noted_at.lock().await;
-        if heard_at < *noted_at + EVENTS_NOTED_EVERY {
-            return;
-        }
-        match self.store.save_last_event(heard_at).await {
-            Ok(()) => *noted_at = heard_at,
-            Err(error) => {
-                tracing::warn!("loop: the time of the last event was not stored: {error}")
-            }
-        }
     }
 }

@@ -7,6 +7,7 @@ mod budget;
 mod dispatcher;
 mod dry_run;
 mod learned;
+mod missing_events;
 mod monitor;
 mod outcome;
 mod pass;

@@ -88,7 +88,7 @@ mod tests {
             "superdispatch cannot start: SUPERPIPELINE_URL is not an http(s) URL; ORG_PLANE_URL is not set; \
              ORG_PLANE_SERVICE_CREDENTIAL is not svc_<20 hex>:<secret>; SUPERWITNESS_AUDIENCE needs SUPERWITNESS_URL; \
              SUPERDISPATCH_TOP_K is not a whole number from 1 to 10; \
-             SUPERDISPATCH_FAIRNESS is not one of round-robin, board-order"
+             SUPERDISPATCH_FAIRNESS is not one of round-robin, board-order, priority"
         );
     }
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use placement::rules::CLOCK_ALLOWANCE;
 use placement::{Board, BoardId, Stop, Time};
 use store::cache::BoardMemory;
-use store::health::{Closure, Dependency, Failure, RefusedDelivery};
+use store::health::{Closure, Dependency, Failure};
 use store::reversals::ReversedCredits;
 use store::{LastSweep, StoreError};
 use wire::problems::{Problem, ProblemKind};
@@ -18,12 +18,6 @@ use crate::Dispatcher;
 use crate::monitor::LONGEST_REST;
 use crate::records::benched_problems;
 
-/// One lost event proves nothing, so events are missed only after this many cards.
-const UNANNOUNCED_CARDS: usize = 2;
-/// The relay tries a delivery again after 5 and 10 s.
-const EVENTS_MAY_LAG: Duration = Duration::from_secs(15);
-/// An older refusal says nothing of why events are missing now.
-const REFUSAL_COUNTS_FOR: Duration = Duration::from_mins(10);
 /// An idle board's last sweep is stored only every five minutes.
 const BOARD_UNSWEPT_AFTER: Duration = Duration::from_mins(6);
 
@@ -95,11 +89,17 @@ impl Dispatcher {
                 now,
             ));
             if stopped.is_none() {
-                problems.extend(unswept(board, memory, two_sweeps, now));
+                problems.extend(unswept(
+                    board,
+                    memory,
+                    opening.pause.as_ref(),
+                    two_sweeps,
+                    now,
+                ));
             }
         }
         problems.extend(stopped);
-        problems.extend(events_missing(&placing, last_event, refused, now));
+        problems.extend(self.missing_events(&placing, last_event, refused, now));
         problems.extend(hub_resting(opening.workspace.hub_rests_until, now));
         problems.extend(credits_reversed(reversed, now));
         problems.sort_by_key(|problem| problem.since);
@@ -187,15 +187,20 @@ fn sweeps_stopped(
 fn unswept(
     board: &Board,
     memory: &BoardMemory,
+    all_paused: Option<&Stop>,
     two_sweeps: Duration,
     now: Time,
 ) -> Option<Problem> {
-    let since = memory
-        .cache
-        .swept_at
-        .or(memory.cache.stages.read_at())
-        .unwrap_or_default()
-        .max(board.updated_at);
+    let swept_at = memory.cache.swept_at.or(memory.cache.stages.read_at());
+    // No sweep reads a board while it is paused.
+    let pauses_ended = board
+        .paused
+        .iter()
+        .chain(all_paused)
+        .filter_map(|pause| pause.until);
+    let since = pauses_ended
+        .chain(swept_at)
+        .fold(board.updated_at, Time::max);
     let is_explained = !memory.health.failures.is_empty();
     (now.since(since) > BOARD_UNSWEPT_AFTER + two_sweeps && !is_explained).then(|| Problem {
         board_id: Some(board.board_id.clone()),
@@ -223,38 +228,6 @@ fn no_candidates(board: &Board, memory: &BoardMemory) -> Option<Problem> {
             "Add agents to the board's roster in AgentPod, or opt the board out.",
         )
     })
-}
-
-/// Anyone can have a delivery refused, so a refusal only refines the cause.
-fn events_missing(
-    placing: &[&(Board, BoardMemory)],
-    last_event: Option<Time>,
-    refused: Option<RefusedDelivery>,
-    now: Time,
-) -> Option<Problem> {
-    let found = placing
-        .iter()
-        .filter_map(|(_, memory)| memory.window.unannounced);
-    let found = found
-        .filter(|found| Some(found.since) > last_event)
-        .collect_vec();
-    let since = found.iter().map(|found| found.since).min()?;
-    let cards: usize = found.iter().map(|found| found.cards).sum();
-    if cards < UNANNOUNCED_CARDS || now.since(since) < EVENTS_MAY_LAG {
-        return None;
-    }
-    let missing = "cards become ready and no card.ready event comes from the relay, so most are pulled without being placed";
-    let (cause, cure) = match refused.filter(|refused| now.since(refused.at) < REFUSAL_COUNTS_FOR) {
-        Some(refused) => (
-            format!("{missing}; deliveries are being refused: {}", refused.cause),
-            "Set TREATY_RELAY_DELIVERY_SECRET to the secret of the relay's subscriber.",
-        ),
-        None => (
-            missing.to_owned(),
-            "Point a subscriber of the event relay at /v1/relay/events. If there is one, read the logs of relay and card-ready.",
-        ),
-    };
-    Some(Problem::new(ProblemKind::EventsMissing, since, cause, cure))
 }
 
 fn hub_resting(until: Time, now: Time) -> Option<Problem> {

@@ -6,14 +6,13 @@ use std::time::Duration;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
-use placement::rules::CLOCK_ALLOWANCE;
-use placement::{BoardId, Plan, PrincipalId, Time, WaitQueues, seconds};
+
+use placement::{BoardId, Plan, PrincipalId, Time, WaitQueues};
 use store::StoreError;
 use store::cache::{BoardCache, BoardMemory};
-use store::health::Unannounced;
 
 use crate::Dispatcher;
-use crate::dispatcher::EVENTS_NOTED_EVERY;
+
 use crate::pass_state::{BoardRead, PassState};
 use crate::read::Reader;
 use crate::records::count_new_runs;
@@ -103,7 +102,7 @@ async fn save_board(
         window = dispatcher
             .keep_window(read, &health, loads, reader.purpose)
             .await;
-        window.unannounced = count_unannounced(dispatcher, read, window.unannounced).await;
+        window.unannounced = dispatcher.count_unannounced(read, window.unannounced).await;
     }
     let health = read.monitor.health(forget_before, now);
     read.monitor.log_changes(id, &health);
@@ -144,34 +143,6 @@ fn is_worth_saving(read: &BoardRead, now: Time) -> bool {
         .swept_at
         .is_some_and(|at| now.since(at) < IDLE_SAVED_EVERY);
     read.is_warm(now) || read.cache.is_large || !is_only_read_again || !is_recent
-}
-
-/// Adds the cards that this pass found without their events, unless some event may have come while they were ready.
-async fn count_unannounced(
-    dispatcher: &Dispatcher,
-    read: &BoardRead,
-    earlier: Option<Unannounced>,
-) -> Option<Unannounced> {
-    if read.unannounced == 0 {
-        return earlier;
-    }
-    let Ok(last_event) = dispatcher.store.last_event().await else {
-        return earlier;
-    };
-    let now = dispatcher.now();
-    let window = seconds(dispatcher.usual_window(&read.board));
-    if last_event.is_some_and(|at| now < at + EVENTS_NOTED_EVERY + window + CLOCK_ALLOWANCE) {
-        return None;
-    }
-    let still_standing = earlier.filter(|earlier| Some(earlier.since) > last_event);
-    let Unannounced { since, cards } = still_standing.unwrap_or(Unannounced {
-        since: now,
-        cards: 0,
-    });
-    Some(Unannounced {
-        since,
-        cards: cards + read.unannounced,
-    })
 }
 
 async fn save_workspace(dispatcher: &Dispatcher, reader: &Reader<'_>) -> Result<(), StoreError> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use placement::{CardId, CardRef, Time};
+use placement::{CandidateSet, CardId, CardRef, Time};
 use store::cache::BoardCache;
 use store::health::{Closure, Dependency};
 use suite::SuiteError;
@@ -51,8 +51,12 @@ impl Reader<'_> {
     pub async fn probe_and_warm(&self, read: &mut BoardRead) {
         self.probe_card_reads(read).await;
         let roster_need = self.roster_need(read);
-        let wants_signals = read.is_warm(self.now()) || !read.stored.health.failures.is_empty();
         let settings = self.sources.settings();
+        // Agents off the roster are candidates too, so only their load can show that a board has enough again.
+        let counts_loads =
+            settings.rules.candidates == CandidateSet::All && read.closure().is_some();
+        let wants_signals =
+            read.is_warm(self.now()) || !read.stored.health.failures.is_empty() || counts_loads;
         let id = &read.board.board_id;
         let monitor = &read.monitor;
         let lanes = read.cache.lanes();
