@@ -24,6 +24,7 @@ pub struct DispatcherStatus {
     /// The time on its clock.
     pub now: Time,
     /// Whatever stops or harms placing, the oldest first. Empty when all is well.
+    #[serde(default)]
     pub problems: Vec<Problem>,
     /// The settings that decide most.
     pub modes: Modes,
