@@ -14,9 +14,6 @@ use syn::{Item, UseTree, Visibility};
 
 use crate::architecture::{crates, root};
 
-/// Crates whose circles are still to be undone.
-const TO_DO: [&str; 1] = ["shared/tasks"];
-
 /// The segments of a path such as `crate::table::Key`. The crate's root module has none.
 type Segments = Vec<String>;
 
@@ -226,9 +223,6 @@ fn circles(root_file: &Path) -> Vec<String> {
 fn no_files_of_a_crate_import_each_other_in_a_circle() {
     let mut found = Vec::new();
     for (folder, ..) in crates() {
-        if TO_DO.contains(&folder.as_str()) {
-            continue;
-        }
         let roots = ["src/lib.rs", "src/main.rs"].map(|file| root().join(&folder).join(file));
         for file in roots.iter().filter(|file| file.exists()) {
             found.extend(circles(file).iter().map(|it| format!("{folder}: {it}")));

@@ -10,7 +10,6 @@ use crate::{RateLimit, Refusal};
 /// What the routes need.
 #[derive(Debug)]
 pub struct TaskApi {
-    /// The tasks.
     pub tasks: Tasks,
     /// The SHA-256 of the operator's token.
     pub root_token_hash: Secret,

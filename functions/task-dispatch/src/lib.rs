@@ -31,7 +31,6 @@ pub enum Trigger {
 /// Pushes tasks.
 #[derive(Clone, Debug)]
 pub struct Worker {
-    /// The tasks.
     pub tasks: Tasks,
     /// Placement's table, which the list of problems is read from.
     pub placement: Store,

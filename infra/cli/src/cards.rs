@@ -84,10 +84,8 @@ fn live(cards: LiveCards, names: &Names) -> String {
             live.ready_since
                 .map(|since| when::length(cards.now.since(since))),
         );
-        let (board, card) = (
-            names::shown(&live.card.board_id, names),
-            live.card.card_id.to_string(),
-        );
+        let board = names::shown(&live.card.board_id, names);
+        let card = live.card.card_id.to_string();
         [
             board,
             card,
@@ -109,10 +107,8 @@ fn live(cards: LiveCards, names: &Names) -> String {
 
 fn planned(plan: DryRun, names: &Names) -> String {
     let row = |step: PlannedStep| {
-        let (board, card) = (
-            names::shown(&step.card.board_id, names),
-            step.card.card_id.to_string(),
-        );
+        let board = names::shown(&step.card.board_id, names);
+        let card = step.card.card_id.to_string();
         [
             board,
             card,

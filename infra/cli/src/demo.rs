@@ -84,10 +84,8 @@ pub async fn run(args: Args) -> Result<()> {
         &url,
     )
     .await?;
-    let (store, metrics) = (
-        host.dispatcher.store.clone(),
-        host.dispatcher.metrics.clone(),
-    );
+    let store = host.dispatcher.store.clone();
+    let metrics = host.dispatcher.metrics.clone();
     let adviser = Adviser::new(
         settings.read(AdviceSettings::read)?,
         store.clone(),

@@ -67,14 +67,10 @@ async fn listen(routes: Router) -> Result<String> {
 
 impl Marketplace {
     pub async fn open(effects: &Effects) -> Result<Self> {
-        let (chain, pipeline) = (
-            SimChain::new(CHAIN_ID, effects.clock),
-            SamplePipeline::new(effects),
-        );
-        let (node_url, endpoint) = (
-            listen(chain.router()).await?,
-            listen(pipeline.router()).await?,
-        );
+        let chain = SimChain::new(CHAIN_ID, effects.clock);
+        let pipeline = SamplePipeline::new(effects);
+        let node_url = listen(chain.router()).await?;
+        let endpoint = listen(pipeline.router()).await?;
         Ok(Self {
             effects: effects.clone(),
             facilitator_url: listen(SimFacilitator::new(&chain).router()).await?,
@@ -189,7 +185,9 @@ impl Marketplace {
         } = registered.json()?;
         self.pipeline.trust(signing_secret);
 
-        let (token, from, to) = (FND.into(), PAYER_WALLET.into(), OWNER_WALLET.into());
+        let token = FND.into();
+        let from = PAYER_WALLET.into();
+        let to = OWNER_WALLET.into();
         let payment = self.chain.mine(vec![Erc20Transfer {
             token,
             from,

@@ -17,13 +17,10 @@ const TOKEN_DIGEST: &str = "tokenDigest";
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Account {
-    /// Its id.
     pub id: AccountId,
-    /// Its name.
     pub name: String,
     /// The wallet whose transfers are credited to it.
     pub wallet_address: Address,
-    /// When it was made.
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
 }
@@ -32,7 +29,6 @@ pub struct Account {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewAccount {
-    /// Its name.
     pub name: String,
     /// Its wallet, which no other account has.
     pub wallet_address: Address,
@@ -41,7 +37,6 @@ pub struct NewAccount {
 /// An account, and the one showing of its token.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct AccountWithToken {
-    /// The account.
     pub account: Account,
     /// Its bearer token.
     pub token: String,
@@ -52,7 +47,6 @@ pub struct AccountWithToken {
 pub enum Viewer {
     /// The operator, who makes accounts and reads everything, but has no wallet.
     Operator,
-    /// An account.
     Account(Account),
 }
 

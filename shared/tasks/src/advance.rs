@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aws::{AwsError, Consistency, Item, Query};
+use aws::{AwsError, Consistency, Item, Query, Tried};
 use effects::Time;
 use futures::future::try_join_all;
 use itertools::iproduct;
@@ -11,10 +11,12 @@ use settings::Unit;
 use utoipa::ToSchema;
 
 use crate::life::{Phase, TaskRecord, Transition};
-use crate::table::{BODY, Kind, OWED, RACES, SHARDS, sortable};
+use crate::table::{BODY, Kind, OWED, SHARDS, sortable};
 use crate::token::{digest, has_digest};
 use crate::x402::task_of;
-use crate::{Dispatch, Listing, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer};
+use crate::{
+    Dispatch, Listing, Message, PipelineId, Report, Status, TaskError, TaskId, Tasks, Viewer,
+};
 
 /// How many overdue tasks of each shard one check queues. The next check takes the rest.
 const MAX_OVERDUE: usize = 500;
@@ -23,21 +25,10 @@ const MAX_WITHDRAWN: usize = 1000;
 /// The longest delay of SQS. A deadline further off is left to the scheduled check.
 const MAX_DELAY: Duration = Duration::from_mins(15);
 
-/// A hint on the task queue. It may come twice, late or never: the table says what is owed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Message {
-    /// Something may have fallen due for this task, or for its x402 payment.
-    Advance(TaskId),
-    /// This pipeline is new, or could not be reached.
-    Sync(PipelineId),
-}
-
 /// The answer to a callback.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResultReceipt {
-    /// The task.
     pub task_id: TaskId,
     /// How it ended, by this result or by an earlier one.
     pub status: Status,
@@ -207,19 +198,21 @@ impl Tasks {
     /// Writes what `event` makes of `task`, from a fresh read if another writer was first. Gives the result.
     async fn apply(
         &self,
-        mut task: TaskRecord,
+        task: TaskRecord,
         event: impl Fn(&TaskRecord, Time) -> Option<Transition>,
     ) -> Result<TaskRecord, TaskError> {
-        for _ in 0..RACES {
-            let Some(mut change) = event(&task, self.clock.now()) else {
-                return Ok(task);
+        let id = task.id;
+        let attempt = async |reread: Option<TaskRecord>| {
+            let task = reread.as_ref().unwrap_or(&task);
+            let Some(mut change) = event(task, self.clock.now()) else {
+                return Ok::<_, TaskError>(Tried::Done(task.clone()));
             };
             change.task.progress.write_id = self.chance.draw();
             if !self.table.transact(change.writes()?).await?.is_applied() {
-                task = self.task_record(task.id).await?;
+                let stored = self.task_record(id).await?;
                 // The SDK repeats a write whose reply was lost, and the repeat is refused.
-                if task.progress.write_id != change.task.progress.write_id {
-                    continue;
+                if stored.progress.write_id != change.task.progress.write_id {
+                    return Ok(Tried::Again(Some(stored)));
                 }
             }
             if change.ends {
@@ -231,8 +224,9 @@ impl Tasks {
                 });
                 tracing::info!(task_id = %task.id, "tasks: {} {status}", task.id);
             }
-            return Ok(change.task);
-        }
-        Err(TaskError::contended(task.id))
+            Ok(Tried::Done(change.task))
+        };
+        let applied = self.table.retry_races(None, attempt).await?;
+        applied.ok_or_else(|| TaskError::contended(id))
     }
 }

@@ -115,7 +115,8 @@ impl FromStr for Amount {
 
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (whole, fraction) = (self.0 / UNITS_IN_ONE, self.0 % UNITS_IN_ONE);
+        let whole = self.0 / UNITS_IN_ONE;
+        let fraction = self.0 % UNITS_IN_ONE;
         let digits = format!("{whole}.{fraction:0width$}", width = DECIMALS as usize);
         f.pad(digits.trim_end_matches('0').trim_end_matches('.'))
     }

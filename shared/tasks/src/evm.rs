@@ -68,10 +68,7 @@ hex_bytes!(
     /// A wallet or a contract.
     Address, "an address", 20, check_capitals
 );
-hex_bytes!(
-    /// A transaction's hash.
-    TransactionHash, "a transaction hash", 32
-);
+hex_bytes!(TransactionHash, "a transaction hash", 32);
 hex_bytes!(
     /// The EVM's unit of data: a hash, a nonce, an event's topic, or an argument of a call.
     Word, "a word", 32

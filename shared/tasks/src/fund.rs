@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use aws::{Write, Written};
+use aws::{Tried, Write, Written};
 
 use crate::chain::Transfer;
 use crate::credit::{Credit, Mark};
 use crate::ledger::post;
 use crate::life::Transition;
-use crate::table::RACES;
 use crate::{EntryKind, LedgerEntry, Message, PaymentTerms, TaskError, Tasks, Unpaid};
 
 /// A task that is ready to be written, however it is paid for.
@@ -52,11 +51,11 @@ impl Tasks {
     pub(crate) async fn fund(
         &self,
         funding: &Funding,
-        mut marks: Vec<Mark>,
+        marks: Vec<Mark>,
     ) -> Result<Funded, TaskError> {
         let task = &funding.change.task;
         let debit = LedgerEntry::for_task(EntryKind::Debit, task);
-        for _ in 0..RACES {
+        let attempt = async |marks: Vec<Mark>| {
             funding.check(&marks)?;
             let credit =
                 |transfer| Credit::of(transfer, &marks, &funding.terms, task.parties, &debit);
@@ -84,10 +83,10 @@ impl Tasks {
             if written.is_applied() || is_refused(task_position) {
                 self.metrics.count("TasksFunded");
                 self.hint(Message::Advance(task.id), Duration::ZERO).await;
-                return Ok(Funded::Yes);
+                return Ok(Tried::Done(Funded::Yes));
             }
             if is_refused(guard_position) {
-                return Ok(Funded::Forestalled);
+                return Ok(Tried::Done(Funded::Forestalled));
             }
             if !credits.is_empty() {
                 // A payment that cannot fund this task is credited all the same, to be added to.
@@ -95,15 +94,17 @@ impl Tasks {
                 let mut writes = post(&task.parties, &credits)?;
                 writes.extend(new_marks);
                 self.table.transact(writes).await?;
-                marks = self.marks(&funding.terms, debit.transaction_hash).await?;
-                continue;
+                let marks = self.marks(&funding.terms, debit.transaction_hash).await?;
+                return Ok(Tried::Again(marks));
             }
             let available = self.collect_debt(&task.parties).await?;
             let needed = debit.amount_fnd;
             if available < needed {
                 return Err(funding.unpaid(Unpaid::BalanceTooLow { available, needed }));
             }
-        }
-        Err(TaskError::contended("the balance"))
+            Ok(Tried::Again(marks))
+        };
+        let funded = self.table.retry_races(marks, attempt).await?;
+        funded.ok_or_else(|| TaskError::contended("the balance"))
     }
 }

@@ -18,7 +18,6 @@ const MAX_TASKS: usize = 2000;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Insights {
-    /// The pipeline.
     pub pipeline_id: PipelineId,
     /// Whether there are more tasks than the newest 2,000, which are all that is counted.
     pub truncated: bool,
@@ -30,7 +29,6 @@ pub struct Insights {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RoleInsights {
-    /// The role.
     pub role: Role,
     /// All its tasks.
     pub tasks: usize,
@@ -78,8 +76,9 @@ impl Durations {
 }
 
 fn sum_up((role, tasks): (Role, Vec<TaskRecord>)) -> RoleInsights {
-    let (mut millis, mut earned_fnd, mut failures_by_status) =
-        (Vec::new(), Amount::ZERO, BTreeMap::new());
+    let mut millis = Vec::new();
+    let mut earned_fnd = Amount::ZERO;
+    let mut failures_by_status = BTreeMap::new();
     for task in &tasks {
         match task.progress.phase {
             Phase::Ended {

@@ -10,11 +10,11 @@ use crate::chain::Transfer;
 use crate::life::TaskRecord;
 use crate::table::{BODY, Kind, Parties, item, shard, stamp};
 use crate::text::words;
-use crate::{AccountId, Address, Amount, PipelineId, TaskId, Tasks, TransactionHash};
+use crate::{AccountId, Address, Amount, PipelineId, TaskId, TransactionHash};
 
-const AVAILABLE: &str = "available";
+pub(crate) const AVAILABLE: &str = "available";
 /// What reversals have taken back, and `available` has not yet covered. It stands apart so that neither is negative.
-const DEBT: &str = "debt";
+pub(crate) const DEBT: &str = "debt";
 
 words! {
     /// What an entry did to its balance.
@@ -32,9 +32,7 @@ words! {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Balance {
-    /// The payer.
     pub payer_id: AccountId,
-    /// The pipeline.
     pub pipeline_id: PipelineId,
     /// Credits, less debits, plus refunds. It is never below 0.
     pub balance_fnd: Amount,
@@ -51,9 +49,7 @@ pub struct LedgerEntry {
     pub id: String,
     /// Which way the balance moved.
     pub kind: EntryKind,
-    /// The payer.
     pub payer_id: AccountId,
-    /// The pipeline.
     pub pipeline_id: PipelineId,
     /// By how much.
     pub amount_fnd: Amount,
@@ -124,7 +120,7 @@ fn partition(parties: &Parties) -> String {
     format!("ledger#{}#{}", parties.payer, parties.pipeline)
 }
 
-fn balance_key(parties: &Parties) -> Key {
+pub(crate) fn balance_key(parties: &Parties) -> Key {
     Key::new(partition(parties), "balance")
 }
 
@@ -193,7 +189,7 @@ pub(crate) fn reverse(parties: &Parties, credit: &LedgerEntry, now: Time) -> Vec
 }
 
 /// What a balance's item holds: what is available, and the debt.
-fn sides(item: &Item) -> Result<(Amount, Amount), AwsError> {
+pub(crate) fn sides(item: &Item) -> Result<(Amount, Amount), AwsError> {
     let unreadable = || AwsError::new(format!("read balance {}", item.key()), "it is no amount");
     let available = item.number(AVAILABLE).ok_or_else(unreadable)?;
     Ok((available, item.number(DEBT).unwrap_or_default()))
@@ -209,26 +205,5 @@ impl Balance {
             balance_fnd: available.saturating_sub(debt),
             debt_fnd: debt.saturating_sub(available),
         })
-    }
-}
-
-impl Tasks {
-    /// Pays off as much of a debt as the balance covers, and gives what is left to spend.
-    pub(crate) async fn collect_debt(&self, parties: &Parties) -> Result<Amount, AwsError> {
-        let key = balance_key(parties);
-        let Some(item) = self.table.get(&key).await? else {
-            return Ok(Amount::ZERO);
-        };
-        let (available, debt) = sides(&item)?;
-        let covered = available.min(debt);
-        if covered > Amount::ZERO {
-            // Both sides fall alike, so the balance is the same however often this is applied.
-            let collect = Write::update(&key, format!("ADD {AVAILABLE} :change, {DEBT} :change"))
-                .only_if(format!("{AVAILABLE} >= :covered AND {DEBT} >= :covered"))
-                .value(":covered", Attribute::number(covered))
-                .value(":change", Attribute::number(format!("-{covered}")));
-            self.table.write(collect).await?;
-        }
-        Ok(available.saturating_sub(debt))
     }
 }

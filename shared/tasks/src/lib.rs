@@ -11,6 +11,8 @@ mod chain;
 mod cite;
 mod courier;
 mod credit;
+mod debt;
+mod deployed;
 mod endpoint;
 mod error;
 mod evm;
@@ -21,8 +23,10 @@ mod insights;
 mod ledger;
 mod life;
 mod list;
+mod message;
 mod order;
 mod pipeline;
+mod registry;
 mod settings;
 mod stored;
 mod table;
@@ -32,13 +36,15 @@ mod token;
 mod x402;
 
 use ::settings::Metrics;
-use aws::{Queue, Table};
+use aws::{AwsError, Key, Queue, Table};
 use effects::{Chance, Clock, Effects, TransportError};
+use serde::de::DeserializeOwned;
 
 pub use account::{Account, AccountWithToken, NewAccount, Viewer};
-pub use advance::{Message, ResultReceipt};
+pub use advance::ResultReceipt;
 pub use amount::{Amount, BadAmount};
 pub use chain::{Chain, PaymentTerms, Token, Unpaid};
+pub use deployed::DeployedSettings;
 pub use endpoint::{Endpoint, Reach};
 pub use error::TaskError;
 pub use evm::{Address, TransactionHash};
@@ -47,9 +53,10 @@ pub use ids::{AccountId, PipelineId, TaskId};
 pub use insights::{Durations, Insights, RoleInsights};
 pub use ledger::{Balance, EntryKind, LedgerEntry};
 pub use list::{Cursor, Listing, LogFilter, Page};
+pub use message::Message;
 pub use order::Order;
 pub use pipeline::{NewPipeline, Pipeline, PipelineChange, RefundPolicy, RegisteredPipeline, Role};
-pub use settings::{ChainSettings, DeployedSettings, PUBLIC_URL, PushSettings};
+pub use settings::{ChainSettings, PUBLIC_URL, PushSettings};
 pub use table::SCHEMA;
 pub use task::{
     Direction, Dispatch, Json, PaymentState, Report, RoutingLog, Status, Task, TaskVerdict,
@@ -68,7 +75,6 @@ pub struct Tasks {
     courier: Courier,
     chain: Chain,
     chance: Chance,
-    /// The time.
     pub clock: Clock,
     /// What this invocation has counted.
     pub metrics: Metrics,
@@ -95,5 +101,17 @@ impl Tasks {
             clock: effects.clock,
             metrics,
         })
+    }
+
+    /// The record at `key`, read consistently.
+    pub(crate) async fn record<T: DeserializeOwned>(
+        &self,
+        key: &Key,
+    ) -> Result<Option<T>, AwsError> {
+        self.table
+            .get(key)
+            .await?
+            .map(|item| item.json(table::BODY))
+            .transpose()
     }
 }

@@ -88,7 +88,6 @@ pub struct LogFilter {
 /// Part of a list.
 #[derive(Debug)]
 pub struct Page<T> {
-    /// The rows.
     pub rows: Vec<T>,
     /// Where to go on, unless the list is known to end here.
     pub next: Option<Cursor>,
@@ -130,19 +129,20 @@ impl Listing {
         examined: usize,
         row: impl Fn(Item) -> Row,
     ) -> Result<Page<T>, TaskError> {
-        let (limit, mut left, more_unseen) = (self.limit()?, keys.len(), keys.len() == examined);
+        let limit = self.limit()?;
+        let mut left = keys.len();
+        let more_unseen = keys.len() == examined;
         let read = |key: Item| {
-            let (cursor, row) = (Cursor(stamp_of(&key).to_owned()), row(key));
+            let cursor = Cursor(stamp_of(&key).to_owned());
+            let row = row(key);
             async move { (cursor, row.await) }
         };
         let mut reads = stream::iter(keys).map(read).buffered(READS_IN_FLIGHT);
-        let (mut page, mut bytes) = (
-            Page {
-                rows: Vec::new(),
-                next: None,
-            },
-            0,
-        );
+        let mut page = Page {
+            rows: Vec::new(),
+            next: None,
+        };
+        let mut bytes = 0;
         while page.rows.len() < limit
             && bytes < MAX_PAGE_BYTES
             && let Some((cursor, row)) = reads.next().await
@@ -281,7 +281,8 @@ impl Tasks {
                 .partition
                 .parse()
                 .map_err(|_| TaskError::NotFound)?;
-            Ok(Some(self.pipeline(id).await?).filter(|_| listing.admits(id)))
+            let pipeline = self.pipeline(id).await?;
+            Ok(listing.admits(id).then_some(pipeline))
         };
         self.list((viewer, Kind::Pipelines, listing), false, row)
             .await

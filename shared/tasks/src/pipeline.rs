@@ -1,26 +1,20 @@
-//! Pipelines: registering, changing and probing them.
+//! A pipeline: what makes a valid one, and how it is stored.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
-use aws::{Attribute, AwsError, Item, Key, Query, Write};
+use aws::{Attribute, AwsError, Item, Key, Write};
 use effects::Time;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::life::Answer;
-use crate::table::{BODY, BY_SHARD, Kind, RACES, STAMP, item, put_version, shard, stamp};
+use crate::table::{BODY, BY_SHARD, Kind, STAMP, item, put_version, shard, stamp};
 use crate::text::{Text, words};
 use crate::token::Credential;
-use crate::{
-    AccountId, Address, Amount, Endpoint, Message, PipelineId, Reach, TaskError, TaskId, Tasks,
-    Viewer,
-};
+use crate::{AccountId, Address, Amount, Endpoint, PipelineId, Reach, TaskError, TaskId};
 
 const DEADLINE_SECONDS: RangeInclusive<u32> = 1..=7 * 24 * 3600;
-const DEFAULT_DEADLINE_SECONDS: u32 = 3600;
-const RECORD: &str = "pipeline";
+pub(crate) const RECORD: &str = "pipeline";
 const COMPLETED: &str = "completed";
 
 words! {
@@ -54,9 +48,7 @@ words! {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pipeline {
-    /// Its id.
     pub id: PipelineId,
-    /// Its name.
     pub name: String,
     /// What it does.
     pub description: String,
@@ -95,7 +87,6 @@ pub struct Pipeline {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewPipeline {
-    /// Its name.
     pub name: String,
     /// What it does.
     #[serde(default)]
@@ -150,7 +141,6 @@ pub struct PipelineChange {
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RegisteredPipeline {
-    /// The pipeline.
     pub pipeline: Pipeline,
     /// The key of the signature on our requests.
     pub signing_secret: String,
@@ -163,11 +153,11 @@ pub(crate) struct PipelineRecord {
     pub shown: Pipeline,
     pub owner: AccountId,
     pub signing_secret: Credential,
-    version: u32,
+    pub version: u32,
 }
 
 impl Pipeline {
-    fn check(&self, reach: Reach) -> Result<(), TaskError> {
+    pub(crate) fn check(&self, reach: Reach) -> Result<(), TaskError> {
         Text::Line.check("name", &self.name)?;
         Text::Paragraphs.check("description", &self.description)?;
         reach
@@ -201,7 +191,7 @@ impl Pipeline {
         })
     }
 
-    fn changed(mut self, change: PipelineChange) -> Result<Self, TaskError> {
+    pub(crate) fn changed(mut self, change: PipelineChange) -> Result<Self, TaskError> {
         if change
             .payment_address
             .is_some_and(|address| address != self.payment_address)
@@ -235,7 +225,7 @@ impl Pipeline {
 }
 
 impl PipelineRecord {
-    fn write(&self) -> Write {
+    pub(crate) fn write(&self) -> Write {
         let Pipeline { id, created_at, .. } = self.shown;
         // Release 0.1.0 cannot read a null here, so "never" is stored as the time of the registration.
         let mut stored = self.clone();
@@ -269,172 +259,4 @@ pub(crate) fn assemble(items: &[Item]) -> Result<Option<Pipeline>, AwsError> {
         synced_at,
         ..stored
     }))
-}
-
-impl Tasks {
-    pub(crate) async fn pipeline_record(
-        &self,
-        id: PipelineId,
-    ) -> Result<Option<PipelineRecord>, AwsError> {
-        self.record(&Key::new(id.to_string(), RECORD)).await
-    }
-
-    /// A pipeline. Every account may read it.
-    pub async fn pipeline(&self, id: PipelineId) -> Result<Pipeline, TaskError> {
-        assemble(&self.table.query(&Query::partition(id.to_string())).await?)?
-            .ok_or(TaskError::NotFound)
-    }
-
-    /// Registers a pipeline of the viewer's.
-    pub async fn register(
-        &self,
-        viewer: &Viewer,
-        new: NewPipeline,
-    ) -> Result<RegisteredPipeline, TaskError> {
-        let (owner, now) = (viewer.as_account()?, self.clock.now());
-        let shown = Pipeline {
-            id: PipelineId(self.chance.draw()),
-            name: new.name,
-            description: new.description,
-            roles: new.roles,
-            endpoint: new.endpoint,
-            payment_address: new.payment_address,
-            owner_address: owner.wallet_address,
-            price_per_task: new.price_per_task,
-            is_active: new.is_active.unwrap_or(true),
-            is_published: new.is_published.unwrap_or(false),
-            task_count: 0,
-            refund_policy: new.refund_policy.unwrap_or_default(),
-            deadline_seconds: new.deadline_seconds.unwrap_or(DEFAULT_DEADLINE_SECONDS),
-            created_at: now,
-            synced_at: None,
-            sync_error: None,
-        };
-        shown.check(self.courier.settings.reach)?;
-        let signing_secret = Credential::for_signing(&self.chance);
-        let record = PipelineRecord {
-            shown,
-            owner: owner.id,
-            signing_secret,
-            version: 0,
-        };
-        // The id is new, so a refusal can only have met this same write.
-        self.table.write(record.write()).await?;
-        self.hint(Message::Sync(record.shown.id), Duration::ZERO)
-            .await;
-        Ok(RegisteredPipeline {
-            pipeline: record.shown,
-            signing_secret: record.signing_secret.expose().to_owned(),
-        })
-    }
-
-    /// The pipeline, if the viewer owns it or is the operator.
-    pub(crate) async fn owned_pipeline(
-        &self,
-        viewer: &Viewer,
-        id: PipelineId,
-    ) -> Result<PipelineRecord, TaskError> {
-        let record = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
-        let refusal = TaskError::Forbidden("only the pipeline's owner may do this");
-        viewer
-            .reads_for(record.owner)
-            .then_some(record)
-            .ok_or(refusal)
-    }
-
-    /// Changes a pipeline of the viewer's.
-    pub async fn change_pipeline(
-        &self,
-        viewer: &Viewer,
-        id: PipelineId,
-        change: PipelineChange,
-    ) -> Result<Pipeline, TaskError> {
-        viewer.as_account()?;
-        self.owned_pipeline(viewer, id).await?;
-        let pipeline = self
-            .update_pipeline(id, |record| {
-                record.shown = record.shown.clone().changed(change.clone())?;
-                record.shown.check(self.courier.settings.reach)
-            })
-            .await?;
-        if change.is_active == Some(false) {
-            self.wake_waiting(id).await?;
-        } else if pipeline.synced_at.is_none() {
-            self.hint(Message::Sync(id), Duration::ZERO).await;
-        }
-        Ok(pipeline)
-    }
-
-    /// Gives a pipeline of the viewer's a new signing secret. Nothing is signed with the old one after this.
-    pub async fn replace_secret(
-        &self,
-        viewer: &Viewer,
-        id: PipelineId,
-    ) -> Result<RegisteredPipeline, TaskError> {
-        viewer.as_account()?;
-        self.owned_pipeline(viewer, id).await?;
-        let secret = Credential::for_signing(&self.chance);
-        let replace = |record: &mut PipelineRecord| {
-            record.signing_secret = secret.clone();
-            Ok(())
-        };
-        Ok(RegisteredPipeline {
-            pipeline: self.update_pipeline(id, replace).await?,
-            signing_secret: secret.expose().to_owned(),
-        })
-    }
-
-    /// Probes the endpoint, and notes on the pipeline what came of it.
-    pub async fn sync(&self, viewer: &Viewer, id: PipelineId) -> Result<Pipeline, TaskError> {
-        self.probe(self.owned_pipeline(viewer, id).await?).await
-    }
-
-    pub(crate) async fn sync_if_active(&self, id: PipelineId) -> Result<(), TaskError> {
-        match self.pipeline_record(id).await? {
-            Some(record) if record.shown.is_active => self.probe(record).await.map(drop),
-            _ => Ok(()),
-        }
-    }
-
-    async fn probe(&self, probed: PipelineRecord) -> Result<Pipeline, TaskError> {
-        let sync_error = match self.courier.probe(&probed).await {
-            // An endpoint that takes only POST answers 404, 405 or 501, and is there all the same.
-            Answer::Http {
-                status: 200..=299 | 400..=499 | 501,
-                ..
-            } => None,
-            Answer::Http { status, .. } => Some(format!("it answered {status}")),
-            Answer::Unreachable(cause) | Answer::Silent(cause) | Answer::Broken(cause) => {
-                Some(cause)
-            }
-        };
-        let now = self.clock.now();
-        let note = |PipelineRecord { shown, .. }: &mut PipelineRecord| {
-            // The endpoint may have been changed while the probe was on its way.
-            if shown.endpoint == probed.shown.endpoint {
-                shown.sync_error = sync_error.clone();
-                if sync_error.is_none() {
-                    shown.synced_at = Some(now);
-                }
-            }
-            Ok(())
-        };
-        self.update_pipeline(probed.shown.id, note).await
-    }
-
-    async fn update_pipeline(
-        &self,
-        id: PipelineId,
-        update: impl Fn(&mut PipelineRecord) -> Result<(), TaskError>,
-    ) -> Result<Pipeline, TaskError> {
-        for _ in 0..RACES {
-            let mut record = self.pipeline_record(id).await?.ok_or(TaskError::NotFound)?;
-            update(&mut record)?;
-            record.version += 1;
-            if self.table.write(record.write()).await?.is_applied() {
-                return self.pipeline(id).await;
-            }
-        }
-        Err(TaskError::contended(id))
-    }
 }

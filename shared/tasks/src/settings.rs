@@ -2,20 +2,18 @@
 
 use std::time::Duration;
 
-use aws::Aws;
-use effects::{Effects, TransportError};
 use itertools::Itertools;
 use settings::TASKS_CHAIN_ID as CHAIN_ID;
-use settings::{Metrics, Reader, SecretSetting, is_http_url};
+use settings::{Reader, SecretSetting, is_http_url};
 
 use crate::amount::DECIMALS;
-use crate::{Chain, Reach, Tasks, Token};
+use crate::{Reach, Token};
 
 /// The setting that says where pipelines and payers reach our API.
 pub const PUBLIC_URL: &str = "SUPERDISPATCH_TASKS_PUBLIC_URL";
 const RPC_URL: &str = "SUPERDISPATCH_TASKS_RPC_URL";
 const TOKENS: &str = "SUPERDISPATCH_TASKS_TOKENS";
-const ALLOW_LOOPBACK: &str = "SUPERDISPATCH_TASKS_ALLOW_LOOPBACK";
+pub(crate) const ALLOW_LOOPBACK: &str = "SUPERDISPATCH_TASKS_ALLOW_LOOPBACK";
 /// Funding a task writes an item for each token, all in one transaction.
 const MAX_TOKENS: usize = 8;
 
@@ -87,7 +85,6 @@ impl ChainSettings {
         on.then(|| Self::read(reader))
     }
 
-    /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         let rpc_url = reader.required_secret(RPC_URL, "an http(s) URL", is_http_url);
         reader.required(CHAIN_ID);
@@ -120,7 +117,6 @@ pub struct PushSettings {
 }
 
 impl PushSettings {
-    /// Reads the section.
     pub fn read(reader: &mut Reader) -> Self {
         Self {
             reach: if reader.switch(ALLOW_LOOPBACK, false) {
@@ -137,56 +133,12 @@ impl PushSettings {
     }
 }
 
-/// What both functions need on Lambda.
-#[derive(Debug)]
-pub struct DeployedSettings {
-    table: String,
-    queue_url: String,
-    push: PushSettings,
-    chain: ChainSettings,
-    metrics: Metrics,
-}
-
-impl DeployedSettings {
-    /// Reads the section.
-    pub fn read(reader: &mut Reader) -> Self {
-        let push = PushSettings::read(reader);
-        if push.reach != Reach::Public {
-            // On Lambda, loopback is where the runtime's own API listens.
-            reader.refuse(ALLOW_LOOPBACK, "works only under `superdispatch serve`");
-        }
-        Self {
-            table: reader.required("SUPERDISPATCH_TASKS_TABLE"),
-            queue_url: reader.required_url("SUPERDISPATCH_TASKS_QUEUE_URL"),
-            push,
-            chain: ChainSettings::read(reader),
-            metrics: Metrics::read(reader),
-        }
-    }
-
-    /// The paid tasks that these settings name.
-    pub fn open(self, aws: &Aws, effects: &Effects) -> Result<Tasks, TransportError> {
-        let chain = Chain::new(
-            self.chain,
-            |setting| aws.secret(setting),
-            effects.http.clone(),
-        );
-        Tasks::new(
-            self.push,
-            chain,
-            aws.table(&self.table),
-            aws.queue(&self.queue_url),
-            effects,
-            self.metrics,
-        )
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use settings::Environment;
 
     use super::*;
+    use crate::DeployedSettings;
 
     const FND: &str = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed";
 

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use aws::{Attribute, AwsError, Index, Item, Key, Schema, Write};
+use aws::{Attribute, Index, Item, Key, Schema, Write};
 use effects::Time;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::{AccountId, PipelineId, Tasks};
+use crate::{AccountId, PipelineId};
 
 /// The attribute that holds an item's record, as JSON.
 pub(crate) const BODY: &str = "body";
@@ -16,8 +15,6 @@ pub(crate) const VERSION: &str = "version";
 pub(crate) const STAMP: &str = "stamp";
 /// How many keys share what would otherwise be one key's writes.
 pub(crate) const SHARDS: u8 = 4;
-/// How often a write that lost a race is worked out again.
-pub(crate) const RACES: usize = 16;
 
 /// How late a queued message may be before it is taken for lost.
 pub(crate) const QUEUE_GRACE: Duration = Duration::from_secs(30);
@@ -128,18 +125,4 @@ pub(crate) fn item(key: &Key, record: &impl Serialize) -> Item {
 pub(crate) fn put_version(item: Item, version: u32) -> Write {
     let read = version.checked_sub(1).map(Attribute::number);
     Write::put(item.with(VERSION, Attribute::number(version))).only_if_unchanged(VERSION, read)
-}
-
-impl Tasks {
-    /// The record at `key`, read consistently.
-    pub(crate) async fn record<T: DeserializeOwned>(
-        &self,
-        key: &Key,
-    ) -> Result<Option<T>, AwsError> {
-        self.table
-            .get(key)
-            .await?
-            .map(|item| item.json(BODY))
-            .transpose()
-    }
 }

@@ -114,11 +114,9 @@ pub struct Report {
     pub result: Option<Json>,
 }
 
-/// A task.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
-    /// Its id.
     pub id: TaskId,
     /// The pipeline's id.
     pub agent_id: PipelineId,
@@ -166,7 +164,6 @@ pub struct Task {
 pub struct RoutingLog {
     /// Its id. A task's logs sort by it.
     pub id: String,
-    /// The task.
     pub task_id: TaskId,
     /// Which way it went.
     pub direction: Direction,

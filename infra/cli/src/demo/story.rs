@@ -143,7 +143,8 @@ impl Story {
     }
 
     fn decision(&self, full: &FullDecision) -> Result<Line> {
-        let (decision, candidates) = (&full.decision, full.parse_candidates()?);
+        let decision = &full.decision;
+        let candidates = full.parse_candidates()?;
         let card = format!("{} ({})", self.title(&decision.card()), decision.stage_key);
         let (verb, what) = match &decision.chosen {
             Some(agent) => {
@@ -176,7 +177,8 @@ impl Story {
 
     /// Claims are told as they happen, which is before the dispatcher learns of them.
     fn outcome(&self, decision: &Decision) -> Option<Line> {
-        let (outcome, agent) = (decision.outcome.as_ref()?, name(decision.chosen.as_ref()?));
+        let outcome = decision.outcome.as_ref()?;
+        let agent = name(decision.chosen.as_ref()?);
         let card = self.title(&decision.card());
         let (verb, text) = match outcome.status {
             Status::Claimed | Status::ClaimedByOther => return None,

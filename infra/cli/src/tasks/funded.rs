@@ -206,7 +206,8 @@ pub fn describe(OneTask { task }: OneTask) -> String {
 fn table(tasks: Vec<Task>) -> String {
     let row = |task: Task| {
         let status = status(&task);
-        let (role, amount) = (task.role.to_string(), task.amount_fnd.to_string());
+        let role = task.role.to_string();
+        let amount = task.amount_fnd.to_string();
         [
             task.id.to_string(),
             task.title,

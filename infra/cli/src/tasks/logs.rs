@@ -81,7 +81,8 @@ fn payload(log: &RoutingLog) -> String {
 
 fn table(logs: Vec<RoutingLog>) -> String {
     let row = |log: &RoutingLog| {
-        let (code, millis) = (log.status_code.to_string(), log.duration.to_string());
+        let code = log.status_code.to_string();
+        let millis = log.duration.to_string();
         [
             when::exact(log.timestamp),
             log.task_id.to_string(),

@@ -1,14 +1,13 @@
 //! EIP-3009: a transfer that its sender signs and anyone may submit. What the token says of one, before and after.
 
-use std::time::Duration;
-
 use effects::Time;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::rpc::{Place, Sighting, quantity, spending_events};
-use super::{Chain, NodeFault, PaymentTerms, Transfer, judge};
-use crate::evm::{Decimal, Signature, Word};
+use super::transfer::judge;
+use super::{Authorization, Chain, NodeFault, PaymentTerms, SignedAuthorization, Transfer};
+use crate::evm::{Signature, Word};
 use crate::{Address, Amount, TransactionHash};
 
 /// Nodes limit how many blocks one search for logs may cover.
@@ -18,23 +17,6 @@ const REORGANISATION_MARGIN: u64 = 64;
 const TRANSFER: &str = "transferWithAuthorization(address,address,uint256,uint256,uint256,bytes32";
 /// The contract that every EVM has for finding the signer of a hash.
 const ECRECOVER: &str = "0x0000000000000000000000000000000000000001";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Authorization {
-    pub from: Address,
-    pub to: Address,
-    pub value: Decimal,
-    pub valid_after: Decimal,
-    pub valid_before: Decimal,
-    pub nonce: Word,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct SignedAuthorization {
-    pub signature: Signature,
-    pub authorization: Authorization,
-}
 
 /// What the token makes of an authorisation that has just come in.
 pub(crate) enum Trial {
@@ -56,13 +38,6 @@ pub(crate) enum Trace {
     Paid(TransactionHash, Vec<Transfer>),
     /// It has expired, or its signer has cancelled it or spent its nonce on something else.
     Void,
-}
-
-impl Authorization {
-    pub(crate) fn expires_at(&self) -> Time {
-        let seconds = u32::try_from(self.valid_before.0).unwrap_or(u32::MAX);
-        Time::default() + Duration::from_secs(seconds.into())
-    }
 }
 
 fn calldata(function: &str, arguments: &[Word]) -> Vec<u8> {

@@ -2,10 +2,10 @@
 
 use aws::AwsError;
 
-use super::payment::{FIRST_PAUSE, Payment};
+use super::payment::{self, FIRST_PAUSE, Payment};
 use crate::chain::{NodeFault, Trace, Transfer};
 use crate::fund::{Funded, Funding};
-use crate::{Message, PaymentState, TaskError, TaskId, Tasks, TransactionHash};
+use crate::{Message, PaymentState, Task, TaskError, TaskId, Tasks, TransactionHash, Viewer};
 
 impl Tasks {
     /// Does what is due for the payment of task `id`, if it has one.
@@ -157,5 +157,26 @@ impl Tasks {
                 .await;
         }
         Ok(())
+    }
+
+    pub(super) async fn payment(&self, id: TaskId) -> Result<Option<Payment>, AwsError> {
+        self.record(&payment::key(id)).await
+    }
+
+    /// A task with its round trip, or one whose x402 payment has not funded it.
+    pub async fn task(&self, viewer: &Viewer, id: TaskId) -> Result<Task, TaskError> {
+        match self.funded_task(viewer, id).await {
+            Err(TaskError::NotFound) => {}
+            found => return found,
+        }
+        let payment = self
+            .payment(id)
+            .await?
+            .filter(|payment| viewer.may_read(&payment.draft.parties));
+        match payment.ok_or(TaskError::NotFound)? {
+            // It was funded between the two reads.
+            payment if payment.state == PaymentState::Funded => self.funded_task(viewer, id).await,
+            payment => Ok(payment.shown()),
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use aws::{AwsError, Key, Write};
+use aws::{Key, Write};
 use effects::Time;
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +12,7 @@ use super::protocol::{PaymentReceipt, Requirements, Resource};
 use crate::chain::SignedAuthorization;
 use crate::order::Draft;
 use crate::table::{Kind, OWED, QUEUE_GRACE, item, put_version, shard, sortable};
-use crate::{
-    PaymentState, PaymentTerms, Status, Task, TaskError, TaskId, Tasks, TransactionHash, Viewer,
-};
+use crate::{PaymentState, PaymentTerms, Status, Task, TaskId, TransactionHash};
 
 pub(super) const FIRST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
@@ -47,7 +45,7 @@ pub(super) struct Payment {
     pub look_at: Time,
 }
 
-fn key(id: TaskId) -> Key {
+pub(super) fn key(id: TaskId) -> Key {
     Key::new(format!("x402#{id}"), "payment")
 }
 
@@ -150,29 +148,6 @@ impl Payment {
             completed_at: (!self.is_open()).then_some(self.updated_at),
             result: None,
             logs: Vec::new(),
-        }
-    }
-}
-
-impl Tasks {
-    pub(super) async fn payment(&self, id: TaskId) -> Result<Option<Payment>, AwsError> {
-        self.record(&key(id)).await
-    }
-
-    /// A task with its round trip, or one whose x402 payment has not funded it.
-    pub async fn task(&self, viewer: &Viewer, id: TaskId) -> Result<Task, TaskError> {
-        match self.funded_task(viewer, id).await {
-            Err(TaskError::NotFound) => {}
-            found => return found,
-        }
-        let payment = self
-            .payment(id)
-            .await?
-            .filter(|payment| viewer.may_read(&payment.draft.parties));
-        match payment.ok_or(TaskError::NotFound)? {
-            // It was funded between the two reads.
-            payment if payment.state == PaymentState::Funded => self.funded_task(viewer, id).await,
-            payment => Ok(payment.shown()),
         }
     }
 }
