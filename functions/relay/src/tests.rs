@@ -281,7 +281,7 @@ async fn what_is_refused_or_ignored_queues_no_work_and_bad_signatures_are_report
         assert_eq!(relay.send(request).await, answer);
     }
     let queued = relay.queued_after(5).await;
-assert!(matches!(queued[..], [Work::Refused { .. }]), "{queued:?}");
+    assert!(matches!(queued[..], [Work::Refused { .. }]), "{queued:?}");
 }
 
 #[tokio::test(start_paused = true)]

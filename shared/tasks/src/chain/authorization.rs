@@ -267,6 +267,7 @@ impl Chain {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::evm::Decimal;
 
     #[test]
     fn a_smart_accounts_signature_is_passed_as_bytes() {

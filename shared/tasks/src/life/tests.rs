@@ -1,7 +1,9 @@
 use effects::Chance;
 
 use super::*;
-use crate::{AccountId, PipelineId, Role, TransactionHash};
+use crate::table::Parties;
+use crate::token::Credential;
+use crate::{AccountId, Dispatch, PipelineId, RefundPolicy, Role, TaskId, TransactionHash};
 
 fn at(seconds: i64) -> Time {
     Time::from_millis(seconds * 1000)
