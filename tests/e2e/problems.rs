@@ -134,7 +134,7 @@ async fn a_retry_after_of_a_day_is_listed_and_waited_out_for_a_minute_across_a_r
     for kind in [Kind::Roster, Kind::Board, Kind::Eligibility] {
         let rig = Rig::start_with(&QUICK_SWEEPS).await;
         rig.cut_relay();
-        let (board, _) = rig.staffed_board(["ada", "bob"]).await;
+        let (board, _) = rig.staffed_board(["ada", "bob", "cyd"]).await;
         rig.sim
             .fail_next(kind, Fault::Throttle(Duration::from_hours(24)));
         rig.world().add_card(&board, Card::titled("First"));
