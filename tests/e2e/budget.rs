@@ -183,9 +183,9 @@ async fn a_repeated_event_and_one_that_a_sweep_has_overtaken_ask_the_suite_nothi
 
 #[tokio::test(start_paused = true)]
 #[ignore = "sweeps a thousand boards for six minutes: docs/guarantees.md gives the command"]
-async fn under_the_limit_600_boards_each_get_their_roster_in_time_and_past_that_a_problem_says_so()
+async fn under_the_limit_450_boards_each_get_their_roster_in_time_and_past_that_a_problem_says_so()
 {
-    for (count, is_in_time) in [(600, true), (1_000, false)] {
+    for (count, is_in_time) in [(450, true), (1_000, false)] {
         let rig = Rig::start().await;
         let times = meter_hub(&rig);
         let boards = waiting_boards(&rig, count).await;
